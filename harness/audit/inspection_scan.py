@@ -1,6 +1,6 @@
 """One pass over a data set's images that keeps all that the duplicate finder and the probes need."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,8 @@ from PIL import Image
 
 from harness.audit.probes_border import BORDER_FEATURES, border_features_of
 from harness.data.dataset import DataSet
-from harness.data.images import read_header, read_image
-from harness.data.parallel import for_each_image
-from harness.data.pixels import PIXELS_VERSION, cached_array
+from harness.data.images import read_header
+from harness.data.pixels import PIXELS_VERSION, Shape, cached_array, decode
 from harness.files import digest
 
 SCAN_VERSION = (2, PIXELS_VERSION)  # raise it when the same file would give another record
@@ -47,14 +46,16 @@ def cached_records(
     return np.asarray(np.load(path, mmap_mode="r")).view(dtype)[:, 0]
 
 
-def scan(dataset: DataSet) -> NDArray[Any]:
-    """A record array with the fields of `_RECORD`, in the order of `dataset.samples`."""
+def scan(dataset: DataSet, shapes: Iterable[Shape] = ()) -> NDArray[Any]:
+    """A record array with the fields of `_RECORD`, in the order of `dataset.samples`.
+
+    If the images have to be decoded for it, their pixels are cached in `shapes` too.
+    """
 
     def fill(records: NDArray[Any]) -> None:
-        def scan_one(index: int) -> None:
-            path = dataset.samples[index].path
-            header = read_header(path)
-            small = read_image(path).resize((_SIDE, _SIDE), Image.Resampling.BILINEAR)
+        def scan_one(index: int, image: Image.Image) -> None:
+            header = read_header(dataset.samples[index].path)
+            small = image.resize((_SIDE, _SIDE), Image.Resampling.BILINEAR)
             grey = small.convert("L")
             records[index] = (
                 np.asarray(grey),
@@ -67,7 +68,7 @@ def scan(dataset: DataSet) -> NDArray[Any]:
                 _is_blank(grey),
             )
 
-        for_each_image(scan_one, range(len(records)))
+        decode(dataset, shapes, scan_one)
 
     return cached_records("scan", SCAN_VERSION, dataset, _RECORD, fill)
 

@@ -21,8 +21,13 @@ _FILTERS = {"bilinear": Image.Resampling.BILINEAR, "bicubic": Image.Resampling.B
 Shape = tuple[int, str]  # side in pixels, and interpolation
 
 
-def decode(dataset: DataSet, shapes: Iterable[Shape]) -> dict[Shape, Path]:
-    """For each shape a `.npy` file of uint8 (images, side, side, 3), in the order of `dataset.samples`."""
+def decode(
+    dataset: DataSet, shapes: Iterable[Shape], visit: Callable[[int, Image.Image], None] | None = None
+) -> dict[Shape, Path]:
+    """For each shape a `.npy` file of uint8 (images, side, side, 3), in the order of `dataset.samples`.
+
+    `visit` is shown each image in the same pass, with its index.
+    """
     contents = digest(PIXELS_VERSION, [sample.sha256 for sample in dataset.samples])
     # Sorted, so that two processes take their locks in the same order.
     paths = {shape: _array_path(contents, shape) for shape in sorted(set(shapes))}
@@ -40,8 +45,10 @@ def decode(dataset: DataSet, shapes: Iterable[Shape]) -> dict[Shape, Path]:
             image = read_image(dataset.samples[index].path)
             for (side, interpolation), array in arrays.items():
                 array[index] = np.asarray(image.resize((side, side), _FILTERS[interpolation]).convert("RGB"))
+            if visit:
+                visit(index, image)
 
-        if arrays:
+        if arrays or visit:
             for_each_image(decode_one, range(len(dataset.samples)))
     return paths
 

@@ -31,10 +31,14 @@ def gather_context(plan: Plan, by: Sequence[str], results: Path) -> dict[Path, m
     }
 
 
-def store_context(records: dict[Path, msgspec.Struct], plan: Plan, results: Path) -> None:
-    summaries = {dataset_path(results, fingerprint): summarise(data) for fingerprint, data in plan.datasets.items()}
-    for path, record in (records | summaries).items():
+def store_context(records: dict[Path, msgspec.Struct]) -> None:
+    for path, record in records.items():
         write_record(path, record)
+
+
+def store_inspections(plan: Plan, results: Path) -> None:
+    for fingerprint, dataset in plan.datasets.items():
+        write_record(dataset_path(results, fingerprint), summarise(dataset))
 
 
 def _subgroups(dataset: DataSet, names: Sequence[str]) -> dict[str, dict[str, str]]:

@@ -108,7 +108,7 @@ def _plan_task(plan: Plan, found: StudyFolder, name: str, options: RunOptions) -
     if not chosen:
         return
     planner = TaskPlanner(found, name, chosen, options)
-    data = open_task(found.study.tasks[name], found.folder, options)
+    data = open_task(found.study.tasks[name], found.folder, options, () if options.dry_run else planner.shapes)
     for training in planner.trainings(data):
         plan.add(training)
     plan.notes += [*data.notes, *planner.notes]

@@ -23,9 +23,9 @@ def with_pixels(trainings: Sequence[Training], datasets: Mapping[str, DataSet]) 
             views[fingerprint].add(training.view)
     pixels: dict[tuple[str, View], Pixels] = {}
     for fingerprint, needed in views.items():
-        decoded = decode(datasets[fingerprint], [(view.size, view.interpolation) for view in needed])
+        decoded = decode(datasets[fingerprint], [view.shape for view in needed])
         for view in needed:
-            plain = decoded[view.size, view.interpolation]
+            plain = decoded[view.shape]
             enhanced = _enhanced(plain, view.enhance, datasets[fingerprint]) if view.enhance else plain
             pixels[fingerprint, view] = Pixels(plain, enhanced) if view.twins else Pixels(enhanced)
     return [replace(t, pixels={f: pixels[f, t.view] for f in t.fingerprints}) for t in trainings]

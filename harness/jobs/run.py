@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+from threadpoolctl import threadpool_limits
 
+from harness.data.wording import counted
 from harness.errors import InputError
-from harness.jobs.context import gather_context, store_context
+from harness.jobs.context import gather_context, store_context, store_inspections
 from harness.jobs.leftovers import sweeping
-from harness.jobs.local import Event, run_locally, started
-from harness.jobs.machine import choose_slots, estimate_seconds
+from harness.jobs.local import Event, started
 from harness.jobs.options import RunOptions
 from harness.jobs.plan import make_plan
 from harness.jobs.prepare import with_pixels
@@ -19,7 +20,8 @@ from harness.jobs.progress import console, duration, follow, print_plan
 from harness.jobs.reuse import still_to_do
 from harness.jobs.slurm import make_executor, run_on_slurm
 from harness.jobs.spec import Training, work_folder
-from harness.report.render import Report, report
+from harness.jobs.stages import Stage, choose_stages, estimate_seconds
+from harness.report.render import Report, measure_bundled, report
 from harness.results.store import StoredJob, job_folder, results_folder
 from harness.study.load import StudyFolder, bundled_studies, find_study
 
@@ -43,19 +45,20 @@ def run(studies: Sequence[str | Path] = (), options: RunOptions | None = None) -
     for note in plan.notes:
         console.print(note)
     if options.dry_run:
-        left = still_to_do(planned, results, write=False)
-        print_plan(planned, left)
-        _announce(left, options)
+        _schedule(planned, still_to_do(planned, results, write=False), options)
         return RunResult(len(planned), 0)
     with _only_run_in(options.out), sweeping(options.out):
         left = still_to_do(planned, results, write=True)
-        print_plan(planned, left)
-        estimate = _announce(left, options)
-        # Workers import torch while this process decodes and inspects the images.
-        with _executor(left, options) as execute:
+        stages, estimate = _schedule(planned, left, options)
+        with _executor(stages, options) as execute:
             ready = with_pixels(left, plan.datasets)
-            store_context(context, plan, results)
-            failures = follow(execute(ready), left, estimate) if left else {}
+            store_context(context)
+            events = execute(ready) if left else iter(())
+            with threadpool_limits(1):  # numpy's idle threads spin, on cores that the workers need
+                store_inspections(plan, results)
+                if stages:
+                    measure_bundled()
+                failures = follow(events, left, estimate) if left else {}
         if options.images:
             from harness.jobs.pictures import store_data_pictures
 
@@ -69,30 +72,34 @@ def _default_studies() -> list[StudyFolder]:
     return [found for found in bundled_studies().values() if found.study.paper is None]
 
 
-def _announce(trainings: Sequence[Training], options: RunOptions) -> float:
-    if not trainings:
+def _schedule(planned: Sequence[Training], left: Sequence[Training], options: RunOptions) -> tuple[list[Stage], float]:
+    """Say what will run and where. Returns the stages on this machine, and an estimate in seconds."""
+    stages = [] if options.slurm else choose_stages(left, options.device, options.jobs)
+    print_plan(planned, left)
+    if not left:
         console.print("Every job is finished already: nothing to train.")
-        return 0
+        return stages, 0
     if options.slurm:
-        console.print(f"{len(trainings)} trainings go to Slurm.")
-        return options.slurm.minutes * 60
-    slots = choose_slots(trainings, options.device, options.jobs)
-    seconds = estimate_seconds(trainings, slots)
-    devices = ", ".join(dict.fromkeys(slot.device for slot in slots))
-    console.print(f"{len(trainings)} trainings on {devices}, {len(slots)} at a time: roughly {duration(seconds)}.")
-    return seconds
+        console.print(f"{len(left)} trainings go to Slurm.")
+        return stages, options.slurm.minutes * 60
+    seconds = estimate_seconds(left, stages)
+    devices = ", ".join(dict.fromkeys(slot.device for stage in stages for slot in stage.slots)) or "cpu"
+    paces = [f"{len(stage.slots)} at a time with {counted(stage.threads, 'thread')}" for stage in stages]
+    pace = f", {', then '.join(paces)}" if paces else ""
+    console.print(f"{counted(len(left), 'training')} on {devices}{pace}: roughly {duration(seconds)}.")
+    return stages, seconds
 
 
 @contextmanager
 def _executor(
-    trainings: Sequence[Training], options: RunOptions
+    stages: Sequence[Stage], options: RunOptions
 ) -> Iterator[Callable[[Sequence[Training]], Iterator[Event]]]:
     if options.slurm:
         executor = make_executor(options.slurm, work_folder(options.out) / "slurm")
         yield lambda ready: run_on_slurm(ready, executor, options.device, options.jobs)
     else:
-        with started(choose_slots(trainings, options.device, options.jobs) if trainings else []) as workers:
-            yield lambda ready: run_locally(ready, workers)
+        with started(stages) as crew:
+            yield crew.carry_out
 
 
 @contextmanager

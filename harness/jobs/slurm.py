@@ -14,12 +14,12 @@ from typing import TYPE_CHECKING
 from harness.data.wording import counted
 from harness.errors import InputError
 from harness.files import digest
-from harness.jobs.local import Event, run_locally, started
-from harness.jobs.machine import choose_slots
+from harness.jobs.local import Event, started
 from harness.jobs.options import Slurm
 from harness.jobs.progress import console
 from harness.jobs.reuse import still_to_do
 from harness.jobs.spec import Training
+from harness.jobs.stages import choose_stages
 from harness.results.store import results_folder
 
 if TYPE_CHECKING:
@@ -36,8 +36,8 @@ class _Task:
         # The worker inherits this. Slurm does not requeue a preempted job that ends by itself in its grace time.
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         try:
-            with started(choose_slots([training], device, jobs=1)) as workers:
-                error = next(event for event in run_locally([training], workers) if event.ended).error
+            with started(choose_stages([training], device, jobs=1, alone=True)) as crew:
+                error = next(event for event in crew.carry_out([training]) if event.ended).error
         except InputError as refusal:
             return str(refusal)
         if error:

@@ -57,6 +57,10 @@ class View:
     enhance: Function | None = None
     twins: bool = False
 
+    @property
+    def shape(self) -> tuple[int, str]:
+        return self.size, self.interpolation
+
 
 @dataclass(frozen=True)
 class Pixels:

@@ -1,17 +1,19 @@
 """A task's images: opened, pooled, labelled and grouped, with its external test sets."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from harness.audit.inspection_scan import scan
 from harness.audit.leaks import group_numbers
 from harness.data.dataset import DataSet
 from harness.data.known import KNOWN
 from harness.data.labels import find_label, infer_positive, same_label, usual_spellings
 from harness.data.open import DataMissingError, open_dataset
+from harness.data.pixels import Shape
 from harness.data.splits import Ints, Mask
 from harness.errors import InputError
 from harness.jobs.options import RunOptions
@@ -41,7 +43,8 @@ class TaskData:
     notes: tuple[str, ...]
 
 
-def open_task(task: Task, folder: Path, options: RunOptions) -> TaskData:
+def open_task(task: Task, folder: Path, options: RunOptions, shapes: Collection[Shape]) -> TaskData:
+    """`shapes` are those that training will need: the search for duplicates decodes the images anyway."""
     declared = (task.data,) if isinstance(task.data, str) else task.data
     sources = [open_dataset(name) for name in options.data] or [open_dataset(name, folder) for name in declared]
     if len({source.fingerprint for source in sources}) < len(sources):
@@ -56,6 +59,7 @@ def open_task(task: Task, folder: Path, options: RunOptions) -> TaskData:
     in_part = np.array([task.part in (None, sample.part) for sample in dataset.samples])
     if not in_part.any() and not options.data:
         raise InputError(f"The task uses only the {task.part!r} part of {dataset.name}, which has no such part.")
+    scan(dataset, shapes)
     examples = _examples(dataset, labels, in_part if in_part.any() else None)
     notes += _left_out(dataset, examples)
 
@@ -65,6 +69,8 @@ def open_task(task: Task, folder: Path, options: RunOptions) -> TaskData:
             others.append(open_dataset(name, folder))
         except DataMissingError as error:
             notes.append(f"The external test is left out. {error}")
+    for other in others:
+        scan(other, shapes)
     externals = [_external(other, dataset, labels, positive) for other in {o.fingerprint: o for o in others}.values()]
     for external in externals:
         notes += [f"{external.dataset.name}: {note}" for note in external.dataset.notes]

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from harness.audit.probes import PROBE_VERSION
 from harness.data import phantom
 from harness.data.known import KNOWN
-from harness.data.pixels import PIXELS_VERSION
+from harness.data.pixels import PIXELS_VERSION, Shape
 from harness.errors import InputError, unknown_name
 from harness.files import digest
 from harness.jobs.models import TRAINER, NamedModel, find_model
@@ -26,7 +26,7 @@ from harness.study.load import StudyFolder, changed
 from harness.study.schema import Model, Protocol, Recipe, Split
 from harness.study.variants import Entry
 
-PROBE_NAME, PROBE_SIZE = "border-probe", 128
+PROBE_NAME, _PROBE_VIEW = "border-probe", View(128, "bilinear")
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,10 @@ class TaskPlanner:
             sizes = ", ".join(f"{name} {size} px" for name, size in self._raised.items())
             self.notes.append(f"Run at the smallest size that they take: {sizes}.")
 
+    @property
+    def shapes(self) -> set[Shape]:
+        return {view.shape for view in (_PROBE_VIEW, *(row.view for row in self.rows))}
+
     def trainings(self, data: TaskData) -> Iterator[Training]:
         for protocol in [self.options.protocol] if self.options.protocol else self.found.study.protocols:
             drawn: dict[str, list[Partition]] = {}
@@ -75,7 +79,7 @@ class TaskPlanner:
                     records = [self._record(data, part, tested, protocol, key) for tested in part.tests]
                     yield self._network_training(row, part, records, overrides)
                     if is_new:
-                        yield self._probe_training(View(PROBE_SIZE, "bilinear", twins, bool(twins)), part, records)
+                        yield self._probe_training(View(*_PROBE_VIEW.shape, twins, bool(twins)), part, records)
 
     def _row(self, entry: Entry, named: NamedModel) -> _Row:
         options, model = self.options, named.model

@@ -48,6 +48,15 @@ def carry_out(training: Training, device: str, advance: Callable[[float], None])
         write_job(results_folder(training.out), replace(run, versions=_versions()), predictions)
 
 
+def attempt(training: Training, device: str, advance: Callable[[float], None]) -> str | None:
+    """Returns the reason if it fails."""
+    try:
+        carry_out(training, device, advance)
+    except (Exception, SystemExit) as error:
+        return _explain(error, training)
+    return None
+
+
 def _decide(run: Run, scores: NDArray[np.float64]) -> NDArray[np.int64]:
     if len(run.classes) > 2 or run.positive is None:
         return np.asarray(scores.argmax(axis=1))
@@ -100,7 +109,7 @@ def _explain(error: BaseException, training: Training) -> str:
     return text + (f"\n(at {own[-1].filename}, line {own[-1].lineno})" if own else "")
 
 
-def _listen(requests: BinaryIO, inbox: "queue.SimpleQueue[Training]") -> None:
+def _listen(requests: BinaryIO, inbox: "queue.SimpleQueue[tuple[Training, int]]") -> None:
     """Leave as soon as the parent does, however it ended: its end of the pipe closes with it."""
     try:
         while True:
@@ -114,10 +123,14 @@ def _listen(requests: BinaryIO, inbox: "queue.SimpleQueue[Training]") -> None:
 
 def _load_torch() -> None:
     """While the parent still decodes images, and before scikit-learn, which brings a second OpenMP library."""
+    gc.disable()  # imports make many objects and no garbage
     from harness.train.device import flush_denormals
 
     flush_denormals()
     importlib.import_module("harness.train.network_job")
+    importlib.import_module("torch._dynamo")  # every optimiser loads it
+    gc.freeze()
+    gc.enable()
     # That one would find the main thread bound already, and put all of its threads on one core.
     for name in ("OMP_PLACES", "OMP_PROC_BIND"):
         os.environ.pop(name, None)
@@ -127,10 +140,12 @@ def main(device: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a model prints must not end up among the replies
-    inbox: queue.SimpleQueue[Training] = queue.SimpleQueue()
+    inbox: queue.SimpleQueue[tuple[Training, int]] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(os.fdopen(os.dup(0), "rb"), inbox), daemon=True).start()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # nor may its `input()` take the requests
     _load_torch()
+    from harness.train.device import use_threads
+
     reported_at = 0.0
 
     def reply(message: float | str | None) -> None:
@@ -147,13 +162,9 @@ def main(device: str) -> None:
             reply(share)
 
     while True:
-        training = inbox.get()
-        try:
-            carry_out(training, device, advance)
-        except (Exception, SystemExit) as error:
-            reply(_explain(error, training))
-        else:
-            reply(None)
+        training, threads = inbox.get()
+        use_threads(threads)
+        reply(attempt(training, device, advance))
         gc.collect()
 
 

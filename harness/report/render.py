@@ -1,6 +1,6 @@
 """`report`: from a results folder to the page and its exports."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from harness.errors import InputError
@@ -43,7 +43,7 @@ def report(
     if bundled and own != shipped:
         mine, theirs = with_guests_moved(mine, read_source(shipped, known, bundled=True, images=False))
         sources = [(mine, scoring), (theirs, Scoring())]
-    papers = [study for study in known.values() if study.study.paper]
+    papers = _papers(known)
 
     boards: list[BoardView] = []
     studies: dict[str, tuple[CheckedStudy, list[BoardView]]] = {paper.id: (paper, []) for paper in papers}
@@ -66,6 +66,18 @@ def report(
     for suffix, export in {"json": as_json, "csv": as_csv, "md": as_markdown, "tex": as_latex}.items():
         write_atomically(folder / f"leaderboard.{suffix}", export(made))
     return made
+
+
+def measure_bundled() -> None:
+    """Fill the cache with the bundled findings, which take the first page on a machine seconds."""
+    known = checked_bundled_studies()
+    source = read_source(results_folder(bundled_root()).resolve(), known, bundled=True, images=False)
+    for board in source.boards:
+        measure_board(board, source, _papers(known), Scoring())
+
+
+def _papers(known: Mapping[str, CheckedStudy]) -> list[CheckedStudy]:
+    return [study for study in known.values() if study.study.paper]
 
 
 def _in_order(source: Source, boards: Sequence[BoardView]) -> list[BoardView]:

@@ -20,6 +20,10 @@ def set_up(name: str) -> torch.device:
     return device
 
 
+def use_threads(count: int) -> None:
+    torch.set_num_threads(count)
+
+
 def flush_denormals() -> None:
     """Confident networks produce denormal gradients, which slow a CPU down. Threads started later inherit this."""
     torch.set_flush_denormal(True)

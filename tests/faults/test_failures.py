@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from harness.jobs.local import started
-from harness.jobs.machine import Slot
+from harness.jobs.stages import Slot, Stage
 from tests.faults.rig import STEPS, STEPS_AN_EPOCH
 
 slow = pytest.mark.slow
@@ -43,9 +43,10 @@ def test_a_failed_job_resumes_to_the_same_result(rig, undisturbed, fault):
 
 
 def test_a_dismissed_worker_starts_no_other_process():
-    with started([Slot("cpu", 1)]) as (worker,):
+    with started([Stage(frozenset(), 1, (Slot("cpu"),))]) as crew:
+        (worker,) = crew.workers
         first = worker.process
-    assert list(worker.carry_out(None)) == []
+    assert list(worker.carry_out(None, 1)) == []
     assert worker.process is first
     assert first.returncode is not None
 
