@@ -1,7 +1,6 @@
 """`harness run` against the usual loop, as whole commands on the same images. Run it on an idle machine."""
 
 import argparse
-import json
 import os
 import statistics
 import subprocess
@@ -10,9 +9,15 @@ import tempfile
 import time
 from pathlib import Path
 
+from scipy import stats
+from sklearn.metrics import roc_auc_score
+
 from harness.audit.leaks import group_numbers
 from harness.data.open import open_dataset
+from harness.results.store import read_jobs, results_folder
 from harness.study.load import bundled_models, bundled_studies
+
+Outcome = tuple[float, list[float]]  # seconds, and each seed's AUC
 
 
 def lay_out(source: str, folder: Path, train: int, test: int) -> None:
@@ -34,20 +39,25 @@ def timed(*command: object, **environment: str) -> tuple[float, str]:
     return time.perf_counter() - started, done.stdout
 
 
-def usual(args: argparse.Namespace, data: Path, model: str, workers: int, seeds: int) -> tuple[float, float]:
+def usual(args: argparse.Namespace, data: Path, model: str, workers: int, seeds: int) -> Outcome:
     shared = ("--size", args.size, "--epochs", args.epochs, "--seeds", seeds, "--device", args.device)
     seconds, printed = timed(Path(__file__).with_name("usual_loop.py"), data, model, *shared, "--workers", workers)
-    return seconds, statistics.mean(map(float, printed.split()))
+    return seconds, list(map(float, printed.split()))
 
 
-def ours(args: argparse.Namespace, data: Path, model: str, precision: str) -> tuple[float, float]:
+def ours(args: argparse.Namespace, data: Path, model: str, precision: str) -> Outcome:
     """From an empty cache, so decoding, the search for duplicates, the probes and the page all count."""
     with tempfile.TemporaryDirectory() as out:
         shared = ("--size", args.size, "--epochs", args.epochs, "--seeds", args.seeds, "--device", args.device)
         own = ("--data", data, "-m", model, "--weights", "none", "--precision", precision, "--out", out)
         seconds, _ = timed("-m", "harness", "run", *shared, *own, HARNESS_CACHE=f"{out}/cache")
-        rows = json.loads(Path(out, "reports/leaderboard.json").read_text())["rows"]
-    return seconds, next(row["metrics"]["auc"]["value"] for row in rows if not row["bundled"])
+        found = [job.predictions() for job in read_jobs(results_folder(Path(out)))[0] if job.run.model == model]
+    return seconds, [roc_auc_score(each.labels, each.scores[:, 1]) for each in found]
+
+
+def mean_with_interval(values: list[float]) -> str:
+    low, high = stats.ttest_1samp(values, 0).confidence_interval()
+    return f"{statistics.mean(values):+.3f} [{low:+.3f}, {high:+.3f}]"
 
 
 def main() -> None:
@@ -74,23 +84,29 @@ def main() -> None:
         heads = ["Model", "Epochs", "Usual loop", *(f"`{name}`" for name in args.precision), "AUC: usual, then ours"]
         print(f"\n| {' | '.join(heads)} |\n{'|---' * len(heads)}|")
         ratios: dict[str, list[float]] = {}
+        gains: list[list[float]] = []
         most_epochs = args.epochs
         for model in models:
             if args.work:
                 declared = bundled_models()[model].model
                 gmacs = declared.gmacs * (args.size / declared.size) ** 2
-                args.epochs = min(most_epochs, max(2, round(args.work / gmacs)))
+                args.epochs = min(most_epochs, max(1, round(args.work / gmacs)))
             base, base_auc = usual(args, data, model, workers, args.seeds)
             results = [ours(args, data, model, precision) for precision in args.precision]
             ratios[model] = [base / seconds for seconds, _ in results]
             cells = [f"{seconds:.1f} s, {base / seconds:.2f}×" for seconds, _ in results]
-            aucs = ", ".join(f"{auc:.2f}" for auc in (base_auc, *(auc for _, auc in results)))
+            gains.append([statistics.mean(auc) - statistics.mean(base_auc) for _, auc in results])
+            seeds = (base_auc, *(auc for _, auc in results))
+            aucs = ", ".join(f"{statistics.mean(auc):.2f} ± {statistics.stdev(auc):.2f}" for auc in seeds)
             print(f"| {model} | {args.epochs} | {base:.1f} s | {' | '.join(cells)} | {aucs} |", flush=True)
     baselines = bundled_studies()["benchmark"].study.models
     for title, wanted in (("baselines", True), ("proposed", False)):
         if group := [values for model, values in ratios.items() if (model in baselines) == wanted]:
             means = " | ".join(f"{statistics.geometric_mean(column):.2f}×" for column in zip(*group, strict=True))
             print(f"| Geometric mean, {len(group)} {title} | | | {means} | |")
+    if len(gains) > 1:
+        differences = " | ".join(mean_with_interval(list(column)) for column in zip(*gains, strict=True))
+        print(f"| AUC over the usual loop's, mean of {len(gains)} (95%) | | | {differences} | |")
 
 
 if __name__ == "__main__":

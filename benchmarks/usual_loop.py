@@ -16,6 +16,13 @@ from harness.study.code import find_function
 from harness.study.load import bundled_models
 
 
+def build_network(model: str, size: int) -> torch.nn.Module:
+    found = bundled_models()[model]
+    builder = find_function(found.model.builder, found.folder)
+    with builder.loaded() as build:
+        return build(2, **found.model.args | ({"size": size} if "size" in builder.parameters else {}))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="class folders under train/ and test/")
@@ -27,8 +34,6 @@ def main() -> None:
 
     found = bundled_models()[args.model]
     size, on_gpu = max(args.size, found.model.min_size), args.device != "cpu"
-    builder = find_function(found.model.builder, found.folder)
-    arguments = found.model.args | ({"size": size} if "size" in builder.parameters else {})
     resize = transforms.Resize((size, size))
     finish = [transforms.ToTensor(), transforms.Normalize(found.model.mean, found.model.std)]
     augment = [
@@ -45,8 +50,7 @@ def main() -> None:
 
     for seed in range(args.seeds):
         torch.manual_seed(seed)
-        with builder.loaded() as build:
-            network = build(2, **arguments).to(args.device)
+        network = build_network(args.model, size).to(args.device)
         optimizer = torch.optim.Adam(network.parameters(), 1e-4)
         steps = args.epochs * len(train)
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 1e-4, steps, pct_start=0.1, cycle_momentum=False)

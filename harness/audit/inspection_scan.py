@@ -73,6 +73,17 @@ def scan(dataset: DataSet, shapes: Iterable[Shape] = ()) -> NDArray[Any]:
     return cached_records("scan", SCAN_VERSION, dataset, _RECORD, fill)
 
 
+def scan_from(parts: Iterable[DataSet], whole: DataSet) -> None:
+    """Cache the scan of `whole` from the scans of data sets that hold its images, without decoding them again."""
+
+    def fill(records: NDArray[Any]) -> None:
+        known = {s.sha256: record for part in parts for s, record in zip(part.samples, scan(part), strict=True)}
+        for index, sample in enumerate(whole.samples):
+            records[index] = known[sample.sha256]
+
+    cached_records("scan", SCAN_VERSION, whole, _RECORD, fill)
+
+
 def _is_blank(grey: Image.Image) -> bool:
     below = np.cumsum([0, *grey.histogram()])
     return bool((below[_BLANK_RANGE:] - below[:-_BLANK_RANGE]).max() >= _BLANK_SHARE * below[-1])

@@ -37,7 +37,9 @@ class Worker:
         # -P keeps the user's folder off the path, where a `random.py` would hide the library.
         command = [sys.executable, "-P", "-m", "harness.jobs.worker", self.slot.device]
         with _deaf_to_ctrl_c():
-            return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=_environment(self.slot))
+            return subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=worker_environment(self.slot)
+            )
 
     def carry_out(self, training: Training, threads: int) -> Iterator[Event]:
         with self._changing:
@@ -146,7 +148,7 @@ def _hand_out(trainings: Sequence[Training], workers: Sequence[Worker], threads:
     return gather(len(trainings))
 
 
-def _environment(slot: Slot) -> dict[str, str]:
+def worker_environment(slot: Slot) -> dict[str, str]:
     defaults = {
         # glibc would hand every large tensor back to the system, and fault it in again at the next step.
         "MALLOC_MMAP_MAX_": "0",

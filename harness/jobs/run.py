@@ -20,7 +20,7 @@ from harness.jobs.progress import console, duration, follow, print_plan
 from harness.jobs.reuse import still_to_do
 from harness.jobs.slurm import make_executor, run_on_slurm
 from harness.jobs.spec import Training, work_folder
-from harness.jobs.stages import Stage, choose_stages, estimate_seconds
+from harness.jobs.stages import Stage, advice_on_idle_cores, choose_stages, estimate_seconds
 from harness.report.render import Report, measure_bundled, report
 from harness.results.store import StoredJob, job_folder, results_folder
 from harness.study.load import StudyFolder, bundled_studies, find_study
@@ -87,6 +87,8 @@ def _schedule(planned: Sequence[Training], left: Sequence[Training], options: Ru
     paces = [f"{len(stage.slots)} at a time with {counted(stage.threads, 'thread')}" for stage in stages]
     pace = f", {', then '.join(paces)}" if paces else ""
     console.print(f"{counted(len(left), 'training')} on {devices}{pace}: roughly {duration(seconds)}.")
+    if advice := advice_on_idle_cores(stages):
+        console.print(advice)
     return stages, seconds
 
 

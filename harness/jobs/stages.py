@@ -51,6 +51,15 @@ def estimate_seconds(trainings: Sequence[Training], stages: Sequence[Stage]) -> 
     return seconds
 
 
+def advice_on_idle_cores(stages: Sequence[Stage]) -> str | None:
+    """For when -j or free memory holds jobs back: their threads do not grow by themselves."""
+    for stage in stages:
+        at_once, cores = len(stage.slots), machine.usable_cores()
+        if stage.slots[0].device == "cpu" and at_once < len(stage.keys) and 2 * at_once * stage.threads <= cores:
+            return f"Cores are left idle. OMP_NUM_THREADS={cores // at_once} would use them, and round differently."
+    return None
+
+
 def _gpu_stage(trainings: Sequence[Training], gpus: Mapping[str, float], jobs: int | None) -> Stage:
     cores, largest = machine.usable_cores(), max(training.gigabytes for training in trainings)
     fitting = int(min(min(gpus.values()) // (2 * largest), machine.free_gigabytes() // (4 * len(gpus))))

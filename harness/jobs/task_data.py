@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from harness.audit.inspection_scan import scan
+from harness.audit.inspection_scan import scan, scan_from
 from harness.audit.leaks import group_numbers
 from harness.data.dataset import DataSet
 from harness.data.known import KNOWN
@@ -190,6 +190,7 @@ def _external(other: DataSet, home: DataSet, labels: Labels, positive: str | Non
             f"The labels of {other.name} ({', '.join(other.classes)}) match none of the classes {', '.join(labels)}."
         )
     together = pooled([replace(home, name="home"), replace(other, name="other")])
+    scan_from([home, other], together)
     group_of = dict(zip((sample.id for sample in together.samples), group_numbers(together).tolist(), strict=True))
     examples = _examples(other, labels)
     return External(

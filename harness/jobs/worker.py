@@ -52,7 +52,7 @@ def attempt(training: Training, device: str, advance: Callable[[float], None]) -
     """Returns the reason if it fails."""
     try:
         carry_out(training, device, advance)
-    except (Exception, SystemExit) as error:
+    except Exception as error:
         return _explain(error, training)
     return None
 
@@ -164,7 +164,10 @@ def main(device: str) -> None:
     while True:
         training, threads = inbox.get()
         use_threads(threads)
-        reply(attempt(training, device, advance))
+        try:
+            reply(attempt(training, device, advance))
+        except SystemExit as error:  # a model's own `sys.exit`
+            reply(_explain(error, training))
         gc.collect()
 
 

@@ -2,6 +2,7 @@
 
 from types import MethodType
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -10,10 +11,12 @@ _PIECES = 32  # torch gives a 1×1 convolution to oneDNN only if it has many ima
 
 
 def route_dense_layers(module: nn.Module) -> None:
+    if not torch.backends.mkl.is_available():
+        return
     for layer in module.modules():
         if type(layer) is not nn.Linear or "forward" in vars(layer):
             continue
-        if layer.weight.numel() >= _LEAST_WEIGHTS and layer.out_features % _PIECES == 0:
+        if layer.weight.numel() >= _LEAST_WEIGHTS and len(layer.weight) % _PIECES == 0:
             layer.forward = MethodType(_as_convolution, layer)  # type: ignore[method-assign]
 
 
@@ -21,6 +24,6 @@ def _as_convolution(layer: nn.Linear, input: Tensor) -> Tensor:
     """The same product. The weights play the images and the inputs the filters, since oneDNN copies its filters."""
     if input.ndim != 2 or not len(input):
         return nn.Linear.forward(layer, input)
-    images = layer.weight.reshape(_PIECES, -1, 1, layer.in_features).permute(0, 3, 1, 2)
+    images = layer.weight.reshape(_PIECES, -1, 1, layer.weight.shape[1]).permute(0, 3, 1, 2)
     output = functional.conv2d(images, input[:, :, None, None]).transpose(0, 1).reshape(len(input), -1).contiguous()
     return output if layer.bias is None else output + layer.bias

@@ -83,5 +83,5 @@ def place(module: nn.Module, network: Network, device: torch.device) -> torch.me
             except RuntimeError:
                 layout = torch.contiguous_format
                 module(trial)
-    module.to(memory_format=layout)  # type: ignore[call-overload]
+    module.to(memory_format=layout)  # type: ignore[call-overload, unused-ignore]
     return layout

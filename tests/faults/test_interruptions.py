@@ -26,7 +26,7 @@ def test_an_interrupted_job_resumes_to_the_same_result(rig, undisturbed, way):
     rig.finish(run, status=None)
     assert run.returncode != 0
     rig.assert_no_process_is_left()
-    assert rig.models() == {"steady"}
+    assert rig.models() - {"border-probe"} == {"steady"}
     report(rig.out, bundled=False)
     assert [row["model"] for row in json.loads((rig.out / "reports/leaderboard.json").read_text())["rows"]] == [
         "steady"

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from harness.data import pixels
+from harness.data.images import read_image
 from harness.results.store import read_jobs
 from tests.jobs.rig import MODEL, patients
 
@@ -15,11 +17,11 @@ def hashes(out):
 def test_predictions_do_not_depend_on_workers_or_on_other_models(lab, cli):
     lab.data([row | {"sex": "FM"[n // 20]} for n, row in enumerate(patients())])
     lab.study(augment="{ flip = true, rotate = 10, brightness = 0.1 }")
-    common = ["run", lab.folder, "--seeds", 2, "--device", "cpu", "--by", "sex"]
+    common = ["run", lab.folder, "--seeds", 3, "--device", "cpu", "--by", "sex"]
     assert cli(*common, "-m", "a", "-m", "b", "-j", 1, "--out", lab.out).returncode == 0
     assert cli(*common, "-m", "b", "-j", 2, "--out", lab.root / "two").returncode == 0
     together, alone = hashes(lab.out), hashes(lab.root / "two")
-    assert len(set(together.values())) == 6 and len(alone) == 4
+    assert len(set(together.values())) == 9 and len(alone) == 6
     assert alone.items() <= together.items()
     assert "nothing to train" in cli(*common, "-m", "b", "-m", "a", "--out", lab.out).stdout
 
@@ -43,6 +45,15 @@ def test_a_dry_run_lists_the_jobs_and_writes_nothing(lab, cli):
     result = cli("run", lab.folder, "--seeds", 2, "--dry-run", "--out", lab.out)
     assert "32 training (80%), 8 test (20%)" in result.stdout and "a ×2" in result.stdout
     assert not lab.out.exists()
+
+
+def test_a_first_run_decodes_each_image_once(lab, monkeypatch, tmp_path):
+    monkeypatch.setenv("HARNESS_CACHE", str(tmp_path / "empty-cache"))
+    external = lab.data(patients(4, first=50), name="other")
+    decoded = []
+    monkeypatch.setattr(pixels, "read_image", lambda path: decoded.append(path) or read_image(path))
+    lab.train(external=[external])
+    assert len(decoded) == len(set(decoded)) == 56
 
 
 @pytest.mark.parametrize("mistake", [["-m", "resnet5O"], ["--gpus", "1"]])

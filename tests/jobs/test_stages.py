@@ -7,7 +7,7 @@ import pytest
 from harness.errors import InputError
 from harness.jobs import machine
 from harness.jobs.local import started
-from harness.jobs.stages import Slot, Stage, choose_stages
+from harness.jobs.stages import Slot, Stage, advice_on_idle_cores, choose_stages
 
 
 def row(seeds, folds=1, gigabytes=5, model="a"):
@@ -87,6 +87,11 @@ def test_threads_depend_on_nothing_that_the_rows_command_leaves_out(stages_on):
 def test_free_memory_and_j_limit_the_jobs_at_a_time(stages_on):
     assert paces(stages_on(row(8), cores=8, free=11)) == [(8, 2, 1)]
     assert paces(stages_on(row(8), cores=8, jobs=3)) == [(8, 3, 1)]
+
+
+def test_a_run_that_is_held_back_says_how_to_use_the_idle_cores(stages_on):
+    assert "OMP_NUM_THREADS=4" in advice_on_idle_cores(stages_on(row(8), cores=8, jobs=2))
+    assert advice_on_idle_cores(stages_on(row(8), cores=8)) is None
 
 
 def test_omp_num_threads_fixes_every_jobs_threads(stages_on, monkeypatch):

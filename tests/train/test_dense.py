@@ -7,6 +7,8 @@ import torch
 
 from harness.train.dense import route_dense_layers
 
+pytestmark = pytest.mark.skipif(not torch.backends.mkl.is_available(), reason="only MKL is bypassed")
+
 
 @pytest.mark.parametrize("shape", [(1, 1030), (5, 1030), (32, 1030), (2, 3, 1030)])
 @pytest.mark.parametrize("bias", [True, False])
