@@ -96,6 +96,7 @@ def test_a_mean_is_not_judged_as_one_matrix():
         {"auc": "0.99"},
         {"kind": "macro", "sensitivity": "0.80", "specificity": "0.95"},  # fits more than two classes only
         {"unit": "percent", "positives": 100, "negatives": 100, "accuracy": "97.5", "mcc": "0.95"},
+        {"positives": 100, "negatives": 100, "accuracy": "50", "sensitivity": "1", "specificity": "99"},
         {"classes": 3, "label": "covid", "accuracy": "0.80", "sensitivity": "0.99", "ppv": "0.99"},
     ],
 )

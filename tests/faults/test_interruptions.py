@@ -41,6 +41,23 @@ def test_an_interrupted_job_resumes_to_the_same_result(rig, undisturbed, way):
     assert rig.jobs()["steady", 0].run == before
 
 
+@pytest.mark.slow
+def test_a_resumed_run_gives_each_seed_the_threads_that_it_had(rig, tmp_path_factory):
+    whole = Rig(tmp_path_factory.mktemp("whole"))
+    whole.environment["OMP_NUM_THREADS"] = rig.environment["OMP_NUM_THREADS"] = ""
+    whole.run("--seeds", "3", "-j", "2")
+    run = rig.start_and_hold("--seeds", "3")
+    run.kill()
+    rig.finish(run, status=None)
+    rig.assert_no_process_is_left()
+    rig.fault(None)
+    rig.run("--seeds", "3")
+    rig.assert_like(whole)
+    assert {name: job.run.device for name, job in rig.jobs().items()} == {
+        name: job.run.device for name, job in whole.jobs().items()
+    }
+
+
 def test_ctrl_c_while_a_worker_starts_is_quiet(rig):
     run = rig.start()
     wait_for(lambda: any("harness.jobs.worker" in " ".join(p.cmdline()) for p in rig.processes()), "a worker")

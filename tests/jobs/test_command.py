@@ -1,6 +1,9 @@
 """`harness run` with real workers."""
 
 import json
+import os
+import resource
+import shutil
 
 import pytest
 
@@ -54,6 +57,23 @@ def test_a_first_run_decodes_each_image_once(lab, monkeypatch, tmp_path):
     monkeypatch.setattr(pixels, "read_image", lambda path: decoded.append(path) or read_image(path))
     lab.train(external=[external])
     assert len(decoded) == len(set(decoded)) == 56
+
+
+@pytest.mark.slow
+def test_data_larger_than_the_memory_allowed_streams(lab, cli, tmp_path):
+    limit, cache = 2 * 2**30, tmp_path / "large-cache"
+    lab.data(patients(250))
+    lab.study(size=1024, epochs=1, batch_size=2)
+    result = cli(
+        *("run", lab.folder, "--device", "cpu", "--out", lab.out),
+        env=os.environ | {"HARNESS_CACHE": str(cache)},
+        # This counts what a process allocates, but not the files that it maps.
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (limit, limit)),
+    )
+    largest = max(path.stat().st_size for path in cache.glob("pixels/*.npy"))
+    shutil.rmtree(cache)
+    assert result.returncode == 0, result.stderr
+    assert largest > limit
 
 
 @pytest.mark.parametrize("mistake", [["-m", "resnet5O"], ["--gpus", "1"]])

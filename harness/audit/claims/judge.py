@@ -72,6 +72,12 @@ def _judge(claim: Claim, allowances: Allowances) -> Finding:
     small = {m: figure for m, figure in figures.items() if figure.text.endswith("%") and 0 < abs(figure.value) <= 0.01}
     fractions = {m: Figure(f.text[:-1], float(f.exact * 100), f.decimals - 2) for m, f in small.items()}
     doubts = [(figures | fractions, f"if {listed(fractions)} is a fraction, not a percentage")] if small else []
+    # Among percentages, a bare 1 may be one of them too.
+    ones = {
+        m: Figure(f"{f.text}%", 0.01, f.decimals + 2) for m, f in figures.items() if f.value == 1 and "%" not in f.text
+    }
+    if ones and any(figure.text.endswith("%") for figure in figures.values()):
+        doubts.append((figures | ones, f"if {listed(ones)} is meant, not 100%"))
     if _has_more_classes(claim) and not _is_averaged(claim) and (overall := figures.keys() & {"accuracy", "mcc"}):
         own = {metric: figure for metric, figure in figures.items() if metric not in overall}
         doubts += [(own, "for this class if accuracy and MCC are over all classes")] * bool(own)
