@@ -97,7 +97,7 @@ def main() -> None:
             cells = [f"{seconds:.1f} s, {base / seconds:.2f}×" for seconds, _ in results]
             gains.append([statistics.mean(auc) - statistics.mean(base_auc) for _, auc in results])
             seeds = (base_auc, *(auc for _, auc in results))
-            aucs = ", ".join(f"{statistics.mean(auc):.2f} ± {statistics.stdev(auc):.2f}" for auc in seeds)
+            aucs = ", ".join(f"{statistics.mean(auc):.2f} ± {stats.tstd(auc):.2f}" for auc in seeds)
             print(f"| {model} | {args.epochs} | {base:.1f} s | {' | '.join(cells)} | {aucs} |", flush=True)
     baselines = bundled_studies()["benchmark"].study.models
     for title, wanted in (("baselines", True), ("proposed", False)):

@@ -76,7 +76,7 @@ class Worker:
 
 
 class Crew:
-    """A run's workers. Those of the first stage start at once, and import torch while the images are decoded."""
+    """A run's workers. Those of the first stage start at once, and import torch while the pixels are made ready."""
 
     def __init__(self, stages: Sequence[Stage]) -> None:
         self.stages = stages

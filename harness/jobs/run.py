@@ -53,7 +53,7 @@ def run(studies: Sequence[str | Path] = (), options: RunOptions | None = None) -
         with _executor(stages, options) as execute:
             ready = with_pixels(left, plan.datasets)
             store_context(context)
-            events = execute(ready) if left else iter(())
+            events = execute(ready)
             with threadpool_limits(1):  # numpy's idle threads spin, on cores that the workers need
                 store_inspections(plan, results)
                 if stages:

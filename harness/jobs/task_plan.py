@@ -26,7 +26,7 @@ from harness.study.load import StudyFolder, changed
 from harness.study.schema import Model, Protocol, Recipe, Split
 from harness.study.variants import Entry
 
-PROBE_NAME, _PROBE_VIEW = "border-probe", View(128, "bilinear")
+PROBE_NAME, _PROBE_SHAPE = "border-probe", (128, "bilinear")
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class TaskPlanner:
 
     @property
     def shapes(self) -> set[Shape]:
-        return {view.shape for view in (_PROBE_VIEW, *(row.view for row in self.rows))}
+        return {_PROBE_SHAPE, *(row.view.shape for row in self.rows)}
 
     def trainings(self, data: TaskData) -> Iterator[Training]:
         for protocol in [self.options.protocol] if self.options.protocol else self.found.study.protocols:
@@ -79,7 +79,7 @@ class TaskPlanner:
                     records = [self._record(data, part, tested, protocol, key) for tested in part.tests]
                     yield self._network_training(row, part, records, overrides)
                     if is_new:
-                        yield self._probe_training(View(*_PROBE_VIEW.shape, twins, bool(twins)), part, records)
+                        yield self._probe_training(View(*_PROBE_SHAPE, twins, bool(twins)), part, records)
 
     def _row(self, entry: Entry, named: NamedModel) -> _Row:
         options, model = self.options, named.model

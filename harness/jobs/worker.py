@@ -122,7 +122,7 @@ def _listen(requests: BinaryIO, inbox: "queue.SimpleQueue[tuple[Training, int]]"
 
 
 def _load_torch() -> None:
-    """While the parent still decodes images, and before scikit-learn, which brings a second OpenMP library."""
+    """Before the first training arrives, and before scikit-learn, which brings a second OpenMP library."""
     gc.disable()  # imports make many objects and no garbage
     from harness.train.device import flush_denormals
 
@@ -131,7 +131,7 @@ def _load_torch() -> None:
     importlib.import_module("torch._dynamo")  # every optimiser loads it
     gc.freeze()
     gc.enable()
-    # That one would find the main thread bound already, and put all of its threads on one core.
+    # The second library would find the main thread bound already, and put all of its threads on one core.
     for name in ("OMP_PLACES", "OMP_PROC_BIND"):
         os.environ.pop(name, None)
 

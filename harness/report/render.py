@@ -72,8 +72,9 @@ def measure_bundled() -> None:
     """Fill the cache with the bundled findings, which take the first page on a machine seconds."""
     known = checked_bundled_studies()
     source = read_source(results_folder(bundled_root()).resolve(), known, bundled=True, images=False)
+    papers = _papers(known)
     for board in source.boards:
-        measure_board(board, source, _papers(known), Scoring())
+        measure_board(board, source, papers, Scoring())
 
 
 def _papers(known: Mapping[str, CheckedStudy]) -> list[CheckedStudy]:

@@ -22,11 +22,12 @@ WAYS = {
 @pytest.mark.parametrize("way", [way if way == "kill" else pytest.param(way, marks=pytest.mark.slow) for way in WAYS])
 def test_an_interrupted_job_resumes_to_the_same_result(rig, undisturbed, way):
     run = rig.start_and_hold()
+    wait_for(lambda: "border-probe" in rig.models(), "the probe, which is fitted beside the networks")
     WAYS[way](run)
     rig.finish(run, status=None)
     assert run.returncode != 0
     rig.assert_no_process_is_left()
-    assert rig.models() - {"border-probe"} == {"steady"}
+    assert rig.models() == {"steady", "border-probe"}
     report(rig.out, bundled=False)
     assert [row["model"] for row in json.loads((rig.out / "reports/leaderboard.json").read_text())["rows"]] == [
         "steady"
