@@ -1,6 +1,7 @@
 """`harness run` against the usual loop, as whole commands on the same images. Run it on an idle machine."""
 
 import argparse
+import math
 import os
 import statistics
 import subprocess
@@ -39,10 +40,17 @@ def timed(*command: object, **environment: str) -> tuple[float, str]:
     return time.perf_counter() - started, done.stdout
 
 
-def usual(args: argparse.Namespace, data: Path, model: str, workers: int, seeds: int) -> Outcome:
-    shared = ("--size", args.size, "--epochs", args.epochs, "--seeds", seeds, "--device", args.device)
+def usual(args: argparse.Namespace, data: Path, model: str, workers: int, seeds: int, epochs: int) -> Outcome:
+    shared = ("--size", args.size, "--epochs", epochs, "--seeds", seeds, "--device", args.device)
     seconds, printed = timed(Path(__file__).with_name("usual_loop.py"), data, model, *shared, "--workers", workers)
     return seconds, list(map(float, printed.split()))
+
+
+def best_workers(args: argparse.Namespace, data: Path, model: str) -> int:
+    """The usual loop's quickest DataLoader for this model, by one seed at a quarter of the epochs."""
+    if len(args.workers) == 1:
+        return args.workers[0]
+    return min(args.workers, key=lambda count: usual(args, data, model, count, 1, math.ceil(args.epochs / 4))[0])
 
 
 def ours(args: argparse.Namespace, data: Path, model: str, precision: str) -> Outcome:
@@ -76,13 +84,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         data = Path(scratch, "images")
         lay_out(args.data, data, args.train, args.test)
-        workers = args.workers[0]
-        if len(args.workers) > 1:
-            trials = {count: usual(args, data, models[0], count, seeds=1)[0] for count in args.workers}
-            workers = min(trials, key=trials.__getitem__)
-            print("DataLoader workers:", ", ".join(f"{count}: {seconds:.1f} s" for count, seconds in trials.items()))
-        heads = ["Model", "Epochs", "Usual loop", *(f"`{name}`" for name in args.precision), "AUC: usual, then ours"]
-        print(f"\n| {' | '.join(heads)} |\n{'|---' * len(heads)}|")
+        times = ["Usual loop (workers)", *(f"`{name}`" for name in args.precision)]
+        heads = ["Model", "Epochs", *times, "AUC: usual, then ours"]
+        print(f"| {' | '.join(heads)} |\n{'|---' * len(heads)}|")
         ratios: dict[str, list[float]] = {}
         gains: list[list[float]] = []
         most_epochs = args.epochs
@@ -91,14 +95,15 @@ def main() -> None:
                 declared = bundled_models()[model].model
                 gmacs = declared.gmacs * (args.size / declared.size) ** 2
                 args.epochs = min(most_epochs, max(1, round(args.work / gmacs)))
-            base, base_auc = usual(args, data, model, workers, args.seeds)
+            workers = best_workers(args, data, model)
+            base, base_auc = usual(args, data, model, workers, args.seeds, args.epochs)
             results = [ours(args, data, model, precision) for precision in args.precision]
             ratios[model] = [base / seconds for seconds, _ in results]
             cells = [f"{seconds:.1f} s, {base / seconds:.2f}×" for seconds, _ in results]
             gains.append([statistics.mean(auc) - statistics.mean(base_auc) for _, auc in results])
             seeds = (base_auc, *(auc for _, auc in results))
             aucs = ", ".join(f"{statistics.mean(auc):.2f} ± {stats.tstd(auc):.2f}" for auc in seeds)
-            print(f"| {model} | {args.epochs} | {base:.1f} s | {' | '.join(cells)} | {aucs} |", flush=True)
+            print(f"| {model} | {args.epochs} | {base:.1f} s ({workers}) | {' | '.join(cells)} | {aucs} |", flush=True)
     baselines = bundled_studies()["benchmark"].study.models
     for title, wanted in (("baselines", True), ("proposed", False)):
         if group := [values for model, values in ratios.items() if (model in baselines) == wanted]:
