@@ -74,7 +74,8 @@ def _default_studies() -> list[StudyFolder]:
 
 def _schedule(planned: Sequence[Training], left: Sequence[Training], options: RunOptions) -> tuple[list[Stage], float]:
     """Say what will run and where. Returns the stages on this machine, and an estimate in seconds."""
-    stages = [] if options.slurm else choose_stages(left, options.device, options.jobs)
+    alone = sum(training.network is not None for training in planned) == 1
+    stages = [] if options.slurm else choose_stages(left, options.device, options.jobs, alone=alone)
     print_plan(planned, left)
     if not left:
         console.print("Every job is finished already: nothing to train.")

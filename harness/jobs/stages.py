@@ -32,7 +32,7 @@ class Stage:
 
 
 def choose_stages(trainings: Sequence[Training], device: str, jobs: int | None, *, alone: bool = False) -> list[Stage]:
-    """`alone` says that the other seeds and folds run on other machines. Probes need no worker and are in no stage."""
+    """`alone` gives a training every core, as no other is planned here. Probes need no worker and are in no stage."""
     gpus = machine.gpus(device) if trainings else {}
     networks = [training for training in trainings if training.network]
     if not networks:

@@ -7,6 +7,8 @@ import pytest
 from harness.errors import InputError
 from harness.jobs import machine
 from harness.jobs.local import started
+from harness.jobs.options import RunOptions
+from harness.jobs.run import run
 from harness.jobs.stages import Slot, Stage, advice_on_idle_cores, choose_stages
 
 
@@ -101,6 +103,15 @@ def test_omp_num_threads_fixes_every_jobs_threads(stages_on, monkeypatch):
 
 def test_a_job_of_a_slurm_array_takes_all_of_its_cores(stages_on):
     assert paces(stages_on(row(20)[:1], cores=12, jobs=1, alone=True)) == [(1, 1, 12)]
+
+
+@pytest.mark.parametrize(
+    ("models", "pace"), [(("a",), "1 at a time with 32 threads"), (("a", "b"), "2 at a time with 8 threads")]
+)
+def test_a_run_of_one_job_takes_every_core(lab, stages_on, capsys, models, pace):
+    stages_on([], cores=32)
+    run([lab.folder], RunOptions(out=lab.out, models=models, seeds=1, dry_run=True))
+    assert pace in " ".join(capsys.readouterr().out.split())
 
 
 def test_jobs_side_by_side_are_bound_to_different_cores(stages_on):
