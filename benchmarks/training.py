@@ -46,17 +46,17 @@ def usual(args: argparse.Namespace, data: Path, model: str, workers: int, seeds:
     return seconds, list(map(float, printed.split()))
 
 
-def best_workers(args: argparse.Namespace, data: Path, model: str) -> int:
+def best_workers(args: argparse.Namespace, data: Path, model: str, epochs: int) -> int:
     """The usual loop's quickest DataLoader for this model, by one seed at a quarter of the epochs."""
     if len(args.workers) == 1:
         return args.workers[0]
-    return min(args.workers, key=lambda count: usual(args, data, model, count, 1, math.ceil(args.epochs / 4))[0])
+    return min(args.workers, key=lambda count: usual(args, data, model, count, 1, math.ceil(epochs / 4))[0])
 
 
-def ours(args: argparse.Namespace, data: Path, model: str, precision: str) -> Outcome:
+def ours(args: argparse.Namespace, data: Path, model: str, precision: str, epochs: int) -> Outcome:
     """From an empty cache, so decoding, the search for duplicates, the probes and the page all count."""
     with tempfile.TemporaryDirectory() as out:
-        shared = ("--size", args.size, "--epochs", args.epochs, "--seeds", args.seeds, "--device", args.device)
+        shared = ("--size", args.size, "--epochs", epochs, "--seeds", args.seeds, "--device", args.device)
         own = ("--data", data, "-m", model, "--weights", "none", "--precision", precision, "--out", out)
         seconds, _ = timed("-m", "harness", "run", *shared, *own, HARNESS_CACHE=f"{out}/cache")
         found = [job.predictions() for job in read_jobs(results_folder(Path(out)))[0] if job.run.model == model]
@@ -89,21 +89,21 @@ def main() -> None:
         print(f"| {' | '.join(heads)} |\n{'|---' * len(heads)}|")
         ratios: dict[str, list[float]] = {}
         gains: list[list[float]] = []
-        most_epochs = args.epochs
         for model in models:
+            epochs = args.epochs
             if args.work:
                 declared = bundled_models()[model].model
                 gmacs = declared.gmacs * (args.size / declared.size) ** 2
-                args.epochs = min(most_epochs, max(1, round(args.work / gmacs)))
-            workers = best_workers(args, data, model)
-            base, base_auc = usual(args, data, model, workers, args.seeds, args.epochs)
-            results = [ours(args, data, model, precision) for precision in args.precision]
+                epochs = min(epochs, max(1, round(args.work / gmacs)))
+            workers = best_workers(args, data, model, epochs)
+            base, base_auc = usual(args, data, model, workers, args.seeds, epochs)
+            results = [ours(args, data, model, precision, epochs) for precision in args.precision]
             ratios[model] = [base / seconds for seconds, _ in results]
             cells = [f"{seconds:.1f} s, {base / seconds:.2f}×" for seconds, _ in results]
             gains.append([statistics.mean(auc) - statistics.mean(base_auc) for _, auc in results])
             seeds = (base_auc, *(auc for _, auc in results))
             aucs = ", ".join(f"{statistics.mean(auc):.2f} ± {stats.tstd(auc):.2f}" for auc in seeds)
-            print(f"| {model} | {args.epochs} | {base:.1f} s ({workers}) | {' | '.join(cells)} | {aucs} |", flush=True)
+            print(f"| {model} | {epochs} | {base:.1f} s ({workers}) | {' | '.join(cells)} | {aucs} |", flush=True)
     baselines = bundled_studies()["benchmark"].study.models
     for title, wanted in (("baselines", True), ("proposed", False)):
         if group := [values for model, values in ratios.items() if (model in baselines) == wanted]:
