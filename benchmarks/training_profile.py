@@ -28,23 +28,26 @@ def quickest(work: Callable[[], object], repeats: int) -> float:
     return min(timeit.repeat(work, number=1, repeat=repeats))
 
 
-def peak_gflops() -> float:
+def peak_gflops(dtype: torch.dtype) -> float:
     """The rate of a large convolution, which keeps the arithmetic units full."""
-    images = torch.randn(BATCH, 32, 32, 256).permute(0, 3, 1, 2)
-    filters = torch.randn(256, 3, 3, 256).permute(0, 3, 1, 2)
+    images = torch.randn(BATCH, 32, 32, 256, dtype=dtype).permute(0, 3, 1, 2)
+    filters = torch.randn(256, 3, 3, 256, dtype=dtype).permute(0, 3, 1, 2)
     return 2 * images.numel() * 256 * 9 / quickest(lambda: functional.conv2d(images, filters, padding=1), 10) / 1e9
 
 
-def profile(model: str, size: int, peak: float) -> str:
+def profile(model: str, size: int, peak: float, *, bf16: bool) -> str:
     declared = bundled_models()[model].model
     network = build_network(model, size).to(memory_format=torch.channels_last)
-    route_dense_layers(network)
+    if not bf16:
+        route_dense_layers(network)
     optimizer = torch.optim.Adam(network.parameters(), 1e-4, fused=True)
     images, labels = torch.randn(BATCH, size, size, 3).permute(0, 3, 1, 2), torch.randint(2, (BATCH,))
 
     def step() -> None:
         optimizer.zero_grad()
-        functional.cross_entropy(network(images), labels).backward()
+        with torch.autocast("cpu", torch.bfloat16, enabled=bf16):
+            logits = network(images)
+        functional.cross_entropy(logits.float(), labels).backward()
         optimizer.step()
 
     seconds = quickest(step, 3)
@@ -62,16 +65,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-m", dest="models", action="append", help="without any, the baselines")
     parser.add_argument("--size", type=int, default=128)
+    parser.add_argument("--bf16", action="store_true")
     args = parser.parse_args()
     environment = worker_environment(Slot("cpu"))
     if environment != dict(os.environ):  # the allocator reads its settings as a process starts
         sys.exit(subprocess.run([sys.executable, *sys.orig_argv[1:]], env=environment, check=False).returncode)
     torch.set_flush_denormal(True)
-    peak = peak_gflops()
+    peak = peak_gflops(torch.bfloat16 if args.bf16 else torch.float32)
     print(f"One core's peak: {peak:.0f} GFLOPS\n")
     print(f"| Model | Step | Its arithmetic at the peak | {' | '.join(KINDS)} |\n|---{'|--:' * (len(KINDS) + 2)}|")
     for model in args.models or bundled_studies()["benchmark"].study.models:
-        print(profile(model, args.size, peak), flush=True)
+        print(profile(model, args.size, peak, bf16=args.bf16), flush=True)
 
 
 if __name__ == "__main__":
