@@ -53,14 +53,25 @@ def best_workers(args: argparse.Namespace, data: Path, model: str, epochs: int) 
     return min(args.workers, key=lambda count: usual(args, data, model, count, 1, math.ceil(epochs / 4))[0])
 
 
-def ours(args: argparse.Namespace, data: Path, model: str, precision: str, epochs: int) -> Outcome:
+def ours(args: argparse.Namespace, data: Path, models: list[str], precision: str, epochs: int) -> Outcome:
     """From an empty cache, so decoding, the search for duplicates, the probes and the page all count."""
     with tempfile.TemporaryDirectory() as out:
         shared = ("--size", args.size, "--epochs", epochs, "--seeds", args.seeds, "--device", args.device)
-        own = ("--data", data, "-m", model, "--weights", "none", "--precision", precision, "--out", out)
+        chosen = [f"--model={model}" for model in models]
+        own = ("--data", data, *chosen, "--weights", "none", "--precision", precision, "--out", out)
         seconds, _ = timed("-m", "harness", "run", *shared, *own, HARNESS_CACHE=f"{out}/cache")
-        found = [job.predictions() for job in read_jobs(results_folder(Path(out)))[0] if job.run.model == model]
+        found = [job.predictions() for job in read_jobs(results_folder(Path(out)))[0] if job.run.model in models]
     return seconds, [roc_auc_score(each.labels, each.scores[:, 1]) for each in found]
+
+
+def together(args: argparse.Namespace, data: Path, usual_seconds: dict[str, float]) -> str:
+    """All models in one command. The usual loop is spared its start for all but one: a whole one-epoch command each."""
+    models = list(usual_seconds)
+    start, _ = usual(args, data, min(models, key=usual_seconds.get), args.workers[-1], 1, 1)
+    base = sum(usual_seconds.values()) - (len(models) - 1) * start
+    times = [ours(args, data, models, precision, args.epochs)[0] for precision in args.precision]
+    cells = " | ".join(f"{seconds:.1f} s, {base / seconds:.2f}×" for seconds in times)
+    return f"| All {len(models)} in one command | {args.epochs} | {base:.1f} s | {cells} | |"
 
 
 def mean_with_interval(values: list[float]) -> str:
@@ -74,7 +85,9 @@ def main() -> None:
     parser.add_argument("-m", dest="models", action="append", help="without any, all bundled models")
     for name, default in {"size": 128, "epochs": 8, "seeds": 4, "train": 256, "test": 96}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
-    parser.add_argument("--work", type=float, help="fewer epochs for large models: this over an image's GMACs")
+    length = parser.add_mutually_exclusive_group()
+    length.add_argument("--together", action="store_true", help="also time all the models as one command")
+    length.add_argument("--work", type=float, help="fewer epochs for large models: this over an image's GMACs")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--precision", nargs="+", default=["fp32", "auto"])
     parser.add_argument("--workers", type=int, nargs="+", default=[0, 1, 2], help="the quickest is used")
@@ -88,6 +101,7 @@ def main() -> None:
         heads = ["Model", "Epochs", *times, "AUC: usual, then ours"]
         print(f"| {' | '.join(heads)} |\n{'|---' * len(heads)}|")
         ratios: dict[str, list[float]] = {}
+        usual_seconds: dict[str, float] = {}
         gains: list[list[float]] = []
         for model in models:
             epochs = args.epochs
@@ -97,13 +111,16 @@ def main() -> None:
                 epochs = min(epochs, max(1, round(args.work / gmacs)))
             workers = best_workers(args, data, model, epochs)
             base, base_auc = usual(args, data, model, workers, args.seeds, epochs)
-            results = [ours(args, data, model, precision, epochs) for precision in args.precision]
+            usual_seconds[model] = base
+            results = [ours(args, data, [model], precision, epochs) for precision in args.precision]
             ratios[model] = [base / seconds for seconds, _ in results]
             cells = [f"{seconds:.1f} s, {base / seconds:.2f}×" for seconds, _ in results]
             gains.append([statistics.mean(auc) - statistics.mean(base_auc) for _, auc in results])
             seeds = (base_auc, *(auc for _, auc in results))
             aucs = ", ".join(f"{statistics.mean(auc):.2f} ± {stats.tstd(auc):.2f}" for auc in seeds)
             print(f"| {model} | {epochs} | {base:.1f} s ({workers}) | {' | '.join(cells)} | {aucs} |", flush=True)
+        if args.together:
+            print(together(args, data, usual_seconds))
     baselines = bundled_studies()["benchmark"].study.models
     for title, wanted in (("baselines", True), ("proposed", False)):
         if group := [values for model, values in ratios.items() if (model in baselines) == wanted]:

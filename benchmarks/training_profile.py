@@ -11,7 +11,7 @@ import torch
 from torch.nn import functional
 
 from benchmarks.usual_loop import build_network
-from harness.jobs.local import worker_environment
+from harness.jobs.process import worker_environment
 from harness.jobs.stages import Slot
 from harness.study.load import bundled_models, bundled_studies
 from harness.train.dense import route_dense_layers

@@ -1,5 +1,7 @@
 """The `harness` command: thin commands over the public functions, which they import only when they run."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -26,6 +28,7 @@ app.command("new")(new.command)
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # or Python's last search for garbage takes a tenth of a second
     try:
         app(prog_name="harness")
     except (InputError, OSError) as error:

@@ -1,6 +1,6 @@
 """Storing what a report needs besides jobs, so that it needs no images and no study folder."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import msgspec
@@ -36,8 +36,8 @@ def store_context(records: dict[Path, msgspec.Struct]) -> None:
         write_record(path, record)
 
 
-def store_inspections(plan: Plan, results: Path) -> None:
-    for fingerprint, dataset in plan.datasets.items():
+def store_inspections(datasets: Mapping[str, DataSet], results: Path) -> None:
+    for fingerprint, dataset in datasets.items():
         write_record(dataset_path(results, fingerprint), summarise(dataset))
 
 

@@ -1,21 +1,21 @@
-"""Running trainings on this machine, in workers that import torch once and are replaced if they die."""
+"""Running trainings on this machine, in workers that load their libraries once."""
 
 import contextlib
-import os
-import pickle
 import queue
-import signal
-import subprocess
-import sys
 import threading
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from functools import partial
+from typing import Self
 
+from harness.errors import InputError
+from harness.jobs.attempt import Advance, attempt
+from harness.jobs.process import Worker
 from harness.jobs.spec import Training
-from harness.jobs.stages import Slot, Stage
-from harness.jobs.worker import MEMORY_ADVICE, attempt
+from harness.jobs.stages import PROBE_SLOT, Slot, Stage
+
+Chore = Callable[[], None]  # must survive pickling
 
 
 @dataclass(frozen=True)
@@ -26,74 +26,18 @@ class Event:
     error: str | None = None
 
 
-class Worker:
-    def __init__(self, slot: Slot) -> None:
-        self.slot = slot
-        self.dismissed = False
-        self._changing = threading.Lock()
-        self.process = self._start()
-
-    def _start(self) -> "subprocess.Popen[bytes]":
-        # -P keeps the user's folder off the path, where a `random.py` would hide the library.
-        command = [sys.executable, "-P", "-m", "harness.jobs.worker", self.slot.device]
-        with _deaf_to_ctrl_c():
-            return subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=worker_environment(self.slot)
-            )
-
-    def carry_out(self, training: Training, threads: int) -> Iterator[Event]:
-        with self._changing:
-            if self.dismissed:
-                return
-            if self.process.poll() is not None:
-                self._stop()
-                self.process = self._start()
-        assert self.process.stdin and self.process.stdout
-        try:
-            pickle.dump((training, threads), self.process.stdin)
-            self.process.stdin.flush()
-            while isinstance(reply := pickle.load(self.process.stdout), float):
-                yield Event(training, share=reply)
-        except (EOFError, OSError, pickle.UnpicklingError):
-            reply = _cause_of_death(self.process.wait())
-        if reply is not None:
-            self._stop()  # a failure can leave memory or the GPU in any state
-        yield Event(training, ended=True, error=reply)
-
-    def dismiss(self) -> None:
-        """End it for good: the thread that serves it may be about to start another process."""
-        with self._changing:
-            self.dismissed = True
-            self.process.kill()
-
-    def _stop(self) -> None:
-        self.process.kill()
-        self.process.wait()
-        for pipe in (self.process.stdin, self.process.stdout):
-            with contextlib.suppress(OSError):
-                if pipe:
-                    pipe.close()
-
-
 class Crew:
-    """A run's workers. Those of the first stage start at once, and import torch while the pixels are made ready."""
+    """A run's workers. None is left when a `with` block on it ends."""
 
-    def __init__(self, stages: Sequence[Stage]) -> None:
-        self.stages = stages
+    def __init__(self) -> None:
         self.workers: list[Worker] = []
+        self._events: queue.SimpleQueue[Event | Exception] = queue.SimpleQueue()
 
-    def carry_out(self, trainings: Sequence[Training]) -> Iterator[Event]:
-        """The first stage starts at once, so the caller may do other work before it follows the events."""
+    def __enter__(self) -> Self:
+        return self
 
-        def begin(stage: Stage) -> Iterator[Event]:
-            self.staff(stage.slots)
-            return _hand_out([t for t in trainings if t.key in stage.keys], self.workers, stage.threads)
-
-        stages = map(begin, self.stages)
-        first = next(stages, ())
-        # This process fits the probes meanwhile, which spares each worker the import of scikit-learn.
-        probes = (Event(t, ended=True, error=attempt(t, "cpu", lambda share: None)) for t in trainings if not t.network)
-        return chain(probes, first, chain.from_iterable(stages))
+    def __exit__(self, *_: object) -> None:
+        self.staff(())
 
     def staff(self, slots: Sequence[Slot]) -> None:
         """Keep the workers that suit these slots, end the others, and start those that are missing."""
@@ -110,74 +54,73 @@ class Crew:
         for slot in vacant:
             self.workers.append(Worker(slot))
 
+    def staff_for(self, stages: Sequence[Stage], trainings: Sequence[Training]) -> None:
+        """The first stage's workers, and one for the probes, which spares the others the import of scikit-learn."""
+        has_probes = any(training.network is None for training in trainings)
+        self.staff([*(stages[0].slots if stages else ()), *([PROBE_SLOT] if has_probes else ())])
 
-@contextlib.contextmanager
-def started(stages: Sequence[Stage]) -> Iterator[Crew]:
-    crew = Crew(stages)
-    try:
-        crew.staff(stages[0].slots if stages else ())
-        yield crew
-    finally:
-        crew.staff(())
+    def dismiss(self) -> None:
+        """Without waiting: a worker takes a while to hand back its GPU."""
+        for worker in self.workers:
+            worker.dismiss()
 
+    def carry_out(
+        self, stages: Sequence[Stage], trainings: Sequence[Training], chore: Chore | None = None
+    ) -> Iterator[Event]:
+        """Starts at once, so the caller may do other work before it follows the events.
 
-def _hand_out(trainings: Sequence[Training], workers: Sequence[Worker], threads: int) -> Iterator[Event]:
-    """Starts at once. Longest first, so that no long job is left to run alone at the end."""
-    waiting = deque(sorted(trainings, key=lambda training: -training.gmacs))
-    events: queue.SimpleQueue[Event | Exception] = queue.SimpleQueue()
+        `chore` is done before the probes: by their worker, or here if there are none.
+        """
+        self._begin(stages, trainings)
+        probes = deque(training for training in trainings if training.network is None)
+        if probes:
+            worker = next(worker for worker in self.workers if worker.slot == PROBE_SLOT)
+            threading.Thread(target=self._serve, args=(worker, probes, 1, chore), daemon=True).start()
+        elif chore:
+            chore()
+        return self._gather(deque(stages), {training.key: training for training in trainings})
 
-    def serve(worker: Worker) -> None:
-        try:
-            with contextlib.suppress(IndexError):
-                while True:
-                    for event in worker.carry_out(waiting.popleft(), threads):
-                        events.put(event)
-        except Exception as error:
-            events.put(error)
-
-    def gather(left: int) -> Iterator[Event]:
-        while left:
-            event = events.get()
+    def _gather(self, stages: deque[Stage], unfinished: dict[str, Training]) -> Iterator[Event]:
+        while unfinished:
+            event = self._events.get()
             if isinstance(event, Exception):
                 raise event
-            left -= event.ended
+            if event.ended:
+                del unfinished[event.training.key]
+                if len(stages) > 1 and stages[0].keys.isdisjoint(unfinished):
+                    stages.popleft()
+                    self._begin(stages, list(unfinished.values()))
             yield event
 
-    for worker in workers:
-        threading.Thread(target=serve, args=(worker,), daemon=True).start()
-    return gather(len(trainings))
+    def _begin(self, stages: Sequence[Stage], trainings: Sequence[Training]) -> None:
+        """Hand out the first stage. Longest first, so that no long job is left to run alone at the end."""
+        self.staff_for(stages, trainings)
+        if not stages:
+            return
+        waiting = deque(sorted((t for t in trainings if t.key in stages[0].keys), key=lambda t: -t.gmacs))
+        for worker in self.workers:
+            if worker.slot != PROBE_SLOT:
+                threading.Thread(target=self._serve, args=(worker, waiting, stages[0].threads), daemon=True).start()
+
+    def _serve(self, worker: Worker, waiting: deque[Training], threads: int, chore: Chore | None = None) -> None:
+        try:
+            if chore and (reason := worker.ask(partial(_attempt_chore, chore), lambda share: None)):
+                raise InputError(reason)
+            with contextlib.suppress(IndexError):
+                while True:
+                    self._train(worker, waiting.popleft(), threads)
+        except Exception as error:
+            self._events.put(error)
+
+    def _train(self, worker: Worker, training: Training, threads: int) -> None:
+        request = partial(attempt, training, worker.slot.device, threads)
+        error = worker.ask(request, lambda share: self._events.put(Event(training, share)))
+        self._events.put(Event(training, ended=True, error=error))
 
 
-def worker_environment(slot: Slot) -> dict[str, str]:
-    defaults = {
-        # glibc would hand every large tensor back to the system, and fault it in again at the next step.
-        "MALLOC_MMAP_MAX_": "0",
-        "MALLOC_TRIM_THRESHOLD_": str(2**36),
-        "MALLOC_ARENA_MAX": "1",
-        "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
-        "GOMP_SPINCOUNT": "20000",
-        "CUBLAS_WORKSPACE_CONFIG": ":4096:8",  # needed for repeatable matrix products
-        "HF_HUB_DISABLE_PROGRESS_BARS": "1",
-        "HF_HUB_VERBOSITY": "error",
-    }
-    places = {"OMP_PLACES": ",".join(f"{{{core}}}" for core in slot.cores), "OMP_PROC_BIND": "true"}
-    # Torch is told each job's threads; other libraries keep to one.
-    return defaults | (places if slot.cores else {}) | dict(os.environ) | {"OMP_NUM_THREADS": "1"}
-
-
-@contextlib.contextmanager
-def _deaf_to_ctrl_c() -> Iterator[None]:
-    """A process started meanwhile inherits this, so that Ctrl-C during its imports prints no traceback."""
-    if sys.platform == "win32":
-        yield
-        return
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+def _attempt_chore(chore: Chore, _: Advance) -> str | None:
     try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-def _cause_of_death(status: int) -> str:
-    how = f"status {status}" if status >= 0 else f"signal {-status} ({signal.strsignal(-status)})"
-    return f"Its worker ended with {how}. If memory ran out: {MEMORY_ADVICE}"
+        chore()
+    except (InputError, OSError) as error:
+        return str(error)
+    return None

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -12,16 +13,16 @@ from harness.data.wording import counted
 from harness.errors import InputError
 from harness.jobs.context import gather_context, store_context, store_inspections
 from harness.jobs.leftovers import sweeping
-from harness.jobs.local import Event, started
+from harness.jobs.local import Chore, Crew, Event
 from harness.jobs.options import RunOptions
-from harness.jobs.plan import make_plan
+from harness.jobs.plan import Plan, make_plan
 from harness.jobs.prepare import with_pixels
 from harness.jobs.progress import console, duration, follow, print_plan
 from harness.jobs.reuse import still_to_do
 from harness.jobs.slurm import make_executor, run_on_slurm
 from harness.jobs.spec import Training, work_folder
-from harness.jobs.stages import Stage, advice_on_idle_cores, choose_stages, estimate_seconds
-from harness.report.render import Report, measure_bundled, report
+from harness.jobs.stages import Stage, advice_on_idle_cores, choose_stages, estimate_seconds, likely_slots
+from harness.report.render import Report, prepare_report, report
 from harness.results.store import StoredJob, job_folder, results_folder
 from harness.study.load import StudyFolder, bundled_studies, find_study
 
@@ -38,8 +39,15 @@ class RunResult:
 def run(studies: Sequence[str | Path] = (), options: RunOptions | None = None) -> RunResult:
     """Run bundled studies by name, or study folders; without any, the bundled study of all models."""
     options = options or RunOptions()
+    with Crew() as crew:
+        if not (options.dry_run or options.slurm):
+            crew.staff(likely_slots(options.device, options.jobs))
+        plan = make_plan([find_study(name) for name in studies] or _default_studies(), options)
+        return _run_plan(plan, options, crew)
+
+
+def _run_plan(plan: Plan, options: RunOptions, crew: Crew) -> RunResult:
     results = results_folder(options.out.absolute())
-    plan = make_plan([find_study(name) for name in studies] or _default_studies(), options)
     context = gather_context(plan, options.by, results)
     planned = list(plan.trainings.values())
     for note in plan.notes:
@@ -47,18 +55,18 @@ def run(studies: Sequence[str | Path] = (), options: RunOptions | None = None) -
     if options.dry_run:
         _schedule(planned, still_to_do(planned, results, write=False), options)
         return RunResult(len(planned), 0)
-    with _only_run_in(options.out), sweeping(options.out):
+    with _only_run_in(options.out, crew), sweeping(options.out), crew:  # no worker outlives the lock
         left = still_to_do(planned, results, write=True)
         stages, estimate = _schedule(planned, left, options)
-        with _executor(stages, options) as execute:
-            ready = with_pixels(left, plan.datasets)
-            store_context(context)
-            events = execute(ready)
-            with threadpool_limits(1):  # numpy's idle threads spin, on cores that the workers need
-                store_inspections(plan, results)
-                if stages:
-                    measure_bundled()
-                failures = follow(events, left, estimate) if left else {}
+        execute = _executor(crew, stages, left, options)
+        ready = with_pixels(left, plan.datasets)
+        store_context(context)
+        with threadpool_limits(1):  # numpy's idle threads spin, on cores that the workers need
+            events = execute(ready, partial(store_inspections, plan.datasets, results))
+            if stages:
+                prepare_report()
+            failures = follow(events, left, estimate) if left else {}
+        crew.dismiss()
         if options.images:
             from harness.jobs.pictures import store_data_pictures
 
@@ -93,20 +101,23 @@ def _schedule(planned: Sequence[Training], left: Sequence[Training], options: Ru
     return stages, seconds
 
 
-@contextmanager
 def _executor(
-    stages: Sequence[Stage], options: RunOptions
-) -> Iterator[Callable[[Sequence[Training]], Iterator[Event]]]:
-    if options.slurm:
-        executor = make_executor(options.slurm, work_folder(options.out) / "slurm")
-        yield lambda ready: run_on_slurm(ready, executor, options.device, options.jobs)
-    else:
-        with started(stages) as crew:
-            yield crew.carry_out
+    crew: Crew, stages: Sequence[Stage], left: Sequence[Training], options: RunOptions
+) -> Callable[[Sequence[Training], Chore], Iterator[Event]]:
+    if not options.slurm:
+        crew.staff_for(stages, left)  # they load their libraries while the pixels are made ready
+        return partial(crew.carry_out, stages)
+    executor = make_executor(options.slurm, work_folder(options.out) / "slurm")
+
+    def execute(ready: Sequence[Training], chore: Chore) -> Iterator[Event]:
+        chore()
+        return run_on_slurm(ready, executor, options.device, options.jobs)
+
+    return execute
 
 
 @contextmanager
-def _only_run_in(out: Path) -> Iterator[None]:
+def _only_run_in(out: Path, crew: Crew) -> Iterator[None]:
     """A second run waits for the first, and then reuses its jobs. The system frees the lock of a killed run."""
     if out.exists() and not out.is_dir():
         raise InputError(f"--out {out} is a file, not a folder.")
@@ -116,6 +127,7 @@ def _only_run_in(out: Path) -> Iterator[None]:
         lock.acquire(timeout=0)
     except Timeout:
         console.print(f"Another run is using {out}. Waiting for it to end.")
+        crew.staff(())  # or they would hold GPU memory that the other run may need
         lock.acquire()
     try:
         yield

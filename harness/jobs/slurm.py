@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from harness.data.wording import counted
 from harness.errors import InputError
 from harness.files import digest
-from harness.jobs.local import Event, started
+from harness.jobs.local import Crew, Event
 from harness.jobs.options import Slurm
 from harness.jobs.progress import console
 from harness.jobs.reuse import still_to_do
@@ -36,8 +36,9 @@ class _Task:
         # The worker inherits this. Slurm does not requeue a preempted job that ends by itself in its grace time.
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         try:
-            with started(choose_stages([training], device, jobs=1, alone=True)) as crew:
-                error = next(event for event in crew.carry_out([training]) if event.ended).error
+            stages = choose_stages([training], device, jobs=1, alone=True)
+            with Crew() as crew:
+                error = next(event for event in crew.carry_out(stages, [training]) if event.ended).error
         except InputError as refusal:
             return str(refusal)
         if error:

@@ -5,11 +5,14 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from harness.errors import InputError
 from harness.jobs import machine
 from harness.jobs.spec import Training
+from harness.jobs.warm_up import PROBES
 
 MOST_THREADS = 8  # these networks gain little from more
 MOST_JOBS_A_GPU = 4  # they overlap one job's setting up with another's arithmetic
+_USUAL_JOB_GIGABYTES = 4
 _OUR_SHARE_OF_MEMORY = 0.8
 _CPU_GMACS_A_SECOND, _GPU_GMACS_A_SECOND = 60, 5000  # a core's and a GPU's, for the first estimate only
 
@@ -22,6 +25,9 @@ class Slot:
     cores: tuple[int, ...] = ()  # its threads are bound to the first of these, one each
 
 
+PROBE_SLOT = Slot(PROBES)
+
+
 @dataclass(frozen=True)
 class Stage:
     """Networks that train side by side, with the same number of threads each."""
@@ -32,12 +38,21 @@ class Stage:
 
 
 def choose_stages(trainings: Sequence[Training], device: str, jobs: int | None, *, alone: bool = False) -> list[Stage]:
-    """`alone` gives a training every core, as no other is planned here. Probes need no worker and are in no stage."""
+    """`alone` gives a training every core, as no other is planned here. Probes are in no stage."""
     gpus = machine.gpus(device) if trainings else {}
     networks = [training for training in trainings if training.network]
     if not networks:
         return []
     return [_gpu_stage(networks, gpus, jobs)] if gpus else _cpu_stages(networks, jobs, alone=alone)
+
+
+def likely_slots(device: str, jobs: int | None) -> list[Slot]:
+    """Workers to start before the plan is known. Beside a GPU, starting is much of a short run and cores are spare."""
+    try:
+        gpus = machine.gpus(device)
+    except InputError:  # it matters only if something is left to train
+        return []
+    return [*_gpu_slots(gpus, _USUAL_JOB_GIGABYTES, jobs)[:MOST_JOBS_A_GPU], PROBE_SLOT] if gpus else []
 
 
 def estimate_seconds(trainings: Sequence[Training], stages: Sequence[Stage]) -> float:
@@ -61,11 +76,14 @@ def advice_on_idle_cores(stages: Sequence[Stage]) -> str | None:
 
 
 def _gpu_stage(trainings: Sequence[Training], gpus: Mapping[str, float], jobs: int | None) -> Stage:
-    cores, largest = machine.usable_cores(), max(training.gigabytes for training in trainings)
-    fitting = int(min(min(gpus.values()) // (2 * largest), machine.free_gigabytes() // (4 * len(gpus))))
-    each = max(1, min(MOST_JOBS_A_GPU, fitting, cores // len(gpus)))
-    slots = (Slot(list(gpus)[i % len(gpus)]) for i in range(min(jobs or len(gpus) * each, len(trainings))))
-    return Stage(frozenset(training.key for training in trainings), min(cores, 2), tuple(slots))
+    slots = _gpu_slots(gpus, max(training.gigabytes for training in trainings), jobs)[: len(trainings)]
+    return Stage(frozenset(training.key for training in trainings), min(machine.usable_cores(), 2), tuple(slots))
+
+
+def _gpu_slots(gpus: Mapping[str, float], job_gigabytes: float, jobs: int | None) -> list[Slot]:
+    fitting = int(min(min(gpus.values()) // (2 * job_gigabytes), machine.free_gigabytes() // (4 * len(gpus))))
+    each = max(1, min(MOST_JOBS_A_GPU, fitting, machine.usable_cores() // len(gpus)))
+    return [Slot(list(gpus)[i % len(gpus)]) for i in range(jobs or len(gpus) * each)]
 
 
 def _cpu_stages(trainings: Sequence[Training], jobs: int | None, *, alone: bool) -> list[Stage]:

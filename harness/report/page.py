@@ -38,6 +38,11 @@ def environment() -> Environment:
     return templates
 
 
+def compile_templates() -> None:
+    for name in environment().list_templates(["html"]):
+        environment().get_template(name)
+
+
 def index_page(report: Report) -> str:
     has_plots = any(row.detail.plots for board in report.boards for row in board.rows) or any(
         study.sweeps for study in report.studies

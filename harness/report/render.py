@@ -8,7 +8,7 @@ from harness.files import write_atomically
 from harness.paths import DEFAULT_OUT, bundled_root
 from harness.report.exports import as_csv, as_json
 from harness.report.measure import measure_board
-from harness.report.page import index_page
+from harness.report.page import compile_templates, index_page
 from harness.report.scoring import Scoring
 from harness.report.sources import CheckedStudy, Source, checked_bundled_studies, read_source, with_guests_moved
 from harness.report.studies import study_view
@@ -68,8 +68,9 @@ def report(
     return made
 
 
-def measure_bundled() -> None:
-    """Fill the cache with the bundled findings, which take the first page on a machine seconds."""
+def prepare_report() -> None:
+    """What needs none of a run's results: the templates, and the bundled findings, which take seconds at first."""
+    compile_templates()
     known = checked_bundled_studies()
     source = read_source(results_folder(bundled_root()).resolve(), known, bundled=True, images=False)
     papers = _papers(known)

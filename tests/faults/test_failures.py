@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from harness.jobs.local import started
-from harness.jobs.stages import Slot, Stage
+from harness.jobs.local import Crew
+from harness.jobs.stages import Slot
 from tests.faults.rig import STEPS, STEPS_AN_EPOCH
 
 slow = pytest.mark.slow
@@ -43,10 +43,11 @@ def test_a_failed_job_resumes_to_the_same_result(rig, undisturbed, fault):
 
 
 def test_a_dismissed_worker_starts_no_other_process():
-    with started([Stage(frozenset(), 1, (Slot("cpu"),))]) as crew:
+    with Crew() as crew:
+        crew.staff([Slot("cpu")])
         (worker,) = crew.workers
         first = worker.process
-    assert list(worker.carry_out(None, 1)) == []
+    assert worker.ask(None, None) == "The run has ended."
     assert worker.process is first
     assert first.returncode is not None
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image
 
+from harness.jobs.attempt import carry_out
 from harness.jobs.options import RunOptions
 from harness.jobs.plan import make_plan
 from harness.jobs.prepare import with_pixels
 from harness.jobs.reuse import still_to_do
-from harness.jobs.worker import carry_out
 from harness.results.store import job_folder, read_job
 from harness.study.load import read_study
 

@@ -6,10 +6,10 @@ import pytest
 
 from harness.errors import InputError
 from harness.jobs import machine
-from harness.jobs.local import started
+from harness.jobs.local import Crew
 from harness.jobs.options import RunOptions
 from harness.jobs.run import run
-from harness.jobs.stages import Slot, Stage, advice_on_idle_cores, choose_stages
+from harness.jobs.stages import Slot, advice_on_idle_cores, choose_stages
 
 
 def row(seeds, folds=1, gigabytes=5, model="a"):
@@ -123,7 +123,8 @@ def test_jobs_side_by_side_are_bound_to_different_cores(stages_on):
 
 
 def test_a_later_stage_keeps_the_workers_that_suit_it_and_ends_the_rest():
-    with started([Stage(frozenset(), 1, (Slot("cpu"), Slot("cpu")))]) as crew:
+    with Crew() as crew:
+        crew.staff([Slot("cpu"), Slot("cpu")])
         kept, spare = crew.workers
         crew.staff([Slot("cpu")])
         assert crew.workers == [kept]

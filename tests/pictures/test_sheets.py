@@ -6,12 +6,12 @@ import pytest
 from PIL import Image
 
 from harness.data.open import open_dataset
+from harness.jobs.attempt import carry_out
 from harness.jobs.options import RunOptions
 from harness.jobs.pictures import store_data_pictures
 from harness.jobs.plan import make_plan
 from harness.jobs.prepare import with_pixels
 from harness.jobs.sheets import SIDE, drawable
-from harness.jobs.worker import carry_out
 from harness.results.context import Pictures
 from harness.results.store import read_jobs, read_record
 from harness.study.load import find_study

@@ -1,0 +1,77 @@
+"""Whole runs on a GPU. Without one, the workers that start before the plan are tried on a pretended GPU."""
+
+import numpy as np
+import pytest
+import torch
+
+from harness.errors import InputError
+from harness.jobs import local, machine
+from harness.jobs.options import RunOptions
+from harness.jobs.run import run
+from tests.jobs.rig import MODEL
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+GREEDY = """
+def net(classes):
+    import torch
+
+    torch.empty(2**42, device="cuda")
+"""
+
+
+@needs_gpu
+def test_jobs_side_by_side_predict_as_they_do_one_at_a_time(lab):
+    def scores(jobs):
+        result = run(
+            [lab.folder], RunOptions(out=lab.root / str(jobs), models=["b"], seeds=3, jobs=jobs, device="cuda")
+        )
+        assert not result.failures
+        return [job.predictions().scores for job in result.jobs]
+
+    assert np.array_equal(np.concatenate(scores(None)), np.concatenate(scores(1)))
+
+
+@needs_gpu
+def test_running_out_of_gpu_memory_fails_one_job_with_advice(lab):
+    (lab.folder / "model.py").write_text(MODEL + GREEDY)
+    result = run([lab.folder], RunOptions(out=lab.out, models=["a", "b"], seeds=1, jobs=1, device="cuda"))
+    [reason] = result.failures.values()
+    assert reason.startswith("Out of memory. Lower -j")
+    assert {job.run.model for job in result.jobs if (job.folder / "run.json").is_file()} == {"b", "border-probe"}
+
+
+@pytest.fixture
+def workers(monkeypatch):
+    """Every worker that is started, on a machine that seems to have a GPU."""
+    started = []
+
+    class Noted(local.Worker):
+        def __init__(self, slot):
+            super().__init__(slot)
+            started.append(self)
+
+    monkeypatch.setattr(local, "Worker", Noted)
+    monkeypatch.setattr(machine, "_free_on_each_gpu", lambda: [8])
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    return started
+
+
+def test_workers_start_before_the_plan_and_end_if_it_is_refused(lab, workers):
+    with pytest.raises(InputError, match="Unknown model"):
+        run([lab.folder], RunOptions(out=lab.out, models=["misspelt"]))
+    assert [worker.slot.device for worker in workers] == ["cuda:0", "probes"]
+    assert all(worker.process.returncode is not None for worker in workers)
+
+
+def test_a_dry_run_starts_no_worker(lab, workers):
+    assert run([lab.folder], RunOptions(out=lab.out, dry_run=True)).planned
+    assert workers == []
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
+def test_a_gpu_that_does_not_start_fails_its_jobs_with_the_cause(lab, workers):
+    result = run([lab.folder], RunOptions(out=lab.out, seeds=1))
+    [reason] = result.failures.values()
+    assert "cuda" in reason.lower() or "nvidia" in reason.lower()
+    assert [worker.slot.device for worker in workers] == ["cuda:0", "probes"]
