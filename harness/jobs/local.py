@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
-from harness.errors import InputError
 from harness.jobs.attempt import Advance, attempt
 from harness.jobs.process import Worker
 from harness.jobs.spec import Training
@@ -31,7 +30,7 @@ class Crew:
 
     def __init__(self) -> None:
         self.workers: list[Worker] = []
-        self._events: queue.SimpleQueue[Event | Exception] = queue.SimpleQueue()
+        self._events: queue.SimpleQueue[Event | Exception | Chore] = queue.SimpleQueue()
 
     def __enter__(self) -> Self:
         return self
@@ -75,7 +74,7 @@ class Crew:
         probes = deque(training for training in trainings if training.network is None)
         if probes:
             worker = next(worker for worker in self.workers if worker.slot == PROBE_SLOT)
-            threading.Thread(target=self._serve, args=(worker, probes, 1, chore), daemon=True).start()
+            threading.Thread(target=self._assist, args=(worker, probes, chore), daemon=True).start()
         elif chore:
             chore()
         return self._gather(deque(stages), {training.key: training for training in trainings})
@@ -85,6 +84,9 @@ class Crew:
             event = self._events.get()
             if isinstance(event, Exception):
                 raise event
+            if not isinstance(event, Event):
+                event()  # a chore that its worker failed at: here it succeeds, or raises its own error
+                continue
             if event.ended:
                 del unfinished[event.training.key]
                 if len(stages) > 1 and stages[0].keys.isdisjoint(unfinished):
@@ -102,25 +104,35 @@ class Crew:
             if worker.slot != PROBE_SLOT:
                 threading.Thread(target=self._serve, args=(worker, waiting, stages[0].threads), daemon=True).start()
 
-    def _serve(self, worker: Worker, waiting: deque[Training], threads: int, chore: Chore | None = None) -> None:
-        try:
-            if chore and (reason := worker.ask(partial(_attempt_chore, chore), lambda share: None)):
-                raise InputError(reason)
-            with contextlib.suppress(IndexError):
-                while True:
-                    self._train(worker, waiting.popleft(), threads)
-        except Exception as error:
-            self._events.put(error)
+    def _assist(self, worker: Worker, probes: deque[Training], chore: Chore | None) -> None:
+        with self._passing_errors_on():
+            if chore and worker.ask(partial(_attempt_chore, chore), lambda share: None):
+                self._events.put(chore)
+            self._serve(worker, probes, 1)
+            worker.dismiss()
+
+    def _serve(self, worker: Worker, waiting: deque[Training], threads: int) -> None:
+        with self._passing_errors_on(), contextlib.suppress(IndexError):
+            while True:
+                self._train(worker, waiting.popleft(), threads)
 
     def _train(self, worker: Worker, training: Training, threads: int) -> None:
         request = partial(attempt, training, worker.slot.device, threads)
         error = worker.ask(request, lambda share: self._events.put(Event(training, share)))
         self._events.put(Event(training, ended=True, error=error))
 
+    @contextlib.contextmanager
+    def _passing_errors_on(self) -> Iterator[None]:
+        """From a serving thread to the one that follows the events."""
+        try:
+            yield
+        except Exception as error:
+            self._events.put(error)
+
 
 def _attempt_chore(chore: Chore, _: Advance) -> str | None:
     try:
         chore()
-    except (InputError, OSError) as error:
-        return str(error)
+    except Exception as error:
+        return repr(error)
     return None

@@ -1,19 +1,17 @@
 """`harness run`: plan, train what is missing, render."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from filelock import FileLock, Timeout
 from threadpoolctl import threadpool_limits
 
 from harness.data.wording import counted
-from harness.errors import InputError
 from harness.jobs.context import gather_context, store_context, store_inspections
 from harness.jobs.leftovers import sweeping
 from harness.jobs.local import Chore, Crew, Event
+from harness.jobs.lock import is_in_use, only_run_in
 from harness.jobs.options import RunOptions
 from harness.jobs.plan import Plan, make_plan
 from harness.jobs.prepare import with_pixels
@@ -40,7 +38,7 @@ def run(studies: Sequence[str | Path] = (), options: RunOptions | None = None) -
     """Run bundled studies by name, or study folders; without any, the bundled study of all models."""
     options = options or RunOptions()
     with Crew() as crew:
-        if not (options.dry_run or options.slurm):
+        if not (options.dry_run or options.slurm or is_in_use(options.out)):
             crew.staff(likely_slots(options.device, options.jobs))
         plan = make_plan([find_study(name) for name in studies] or _default_studies(), options)
         return _run_plan(plan, options, crew)
@@ -55,7 +53,7 @@ def _run_plan(plan: Plan, options: RunOptions, crew: Crew) -> RunResult:
     if options.dry_run:
         _schedule(planned, still_to_do(planned, results, write=False), options)
         return RunResult(len(planned), 0)
-    with _only_run_in(options.out, crew), sweeping(options.out), crew:  # no worker outlives the lock
+    with only_run_in(options.out), sweeping(options.out), crew:  # no worker outlives the lock
         left = still_to_do(planned, results, write=True)
         stages, estimate = _schedule(planned, left, options)
         execute = _executor(crew, stages, left, options)
@@ -114,22 +112,3 @@ def _executor(
         return run_on_slurm(ready, executor, options.device, options.jobs)
 
     return execute
-
-
-@contextmanager
-def _only_run_in(out: Path, crew: Crew) -> Iterator[None]:
-    """A second run waits for the first, and then reuses its jobs. The system frees the lock of a killed run."""
-    if out.exists() and not out.is_dir():
-        raise InputError(f"--out {out} is a file, not a folder.")
-    work_folder(out).mkdir(parents=True, exist_ok=True)
-    lock = FileLock(work_folder(out) / "lock")
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        console.print(f"Another run is using {out}. Waiting for it to end.")
-        crew.staff(())  # or they would hold GPU memory that the other run may need
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()

@@ -52,7 +52,9 @@ def likely_slots(device: str, jobs: int | None) -> list[Slot]:
         gpus = machine.gpus(device)
     except InputError:  # it matters only if something is left to train
         return []
-    return [*_gpu_slots(gpus, _USUAL_JOB_GIGABYTES, jobs)[:MOST_JOBS_A_GPU], PROBE_SLOT] if gpus else []
+    if not gpus:
+        return []
+    return [*_gpu_slots(gpus, _USUAL_JOB_GIGABYTES, None)[:MOST_JOBS_A_GPU][:jobs], PROBE_SLOT]
 
 
 def estimate_seconds(trainings: Sequence[Training], stages: Sequence[Stage]) -> float:

@@ -6,6 +6,7 @@ import torch
 
 from harness.errors import InputError
 from harness.jobs import local, machine
+from harness.jobs.lock import only_run_in
 from harness.jobs.options import RunOptions
 from harness.jobs.run import run
 from tests.jobs.rig import MODEL
@@ -62,6 +63,12 @@ def test_workers_start_before_the_plan_and_end_if_it_is_refused(lab, workers):
         run([lab.folder], RunOptions(out=lab.out, models=["misspelt"]))
     assert [worker.slot.device for worker in workers] == ["cuda:0", "probes"]
     assert all(worker.process.returncode is not None for worker in workers)
+
+
+def test_no_worker_takes_gpu_memory_from_the_run_that_holds_the_folder(lab, workers):
+    with only_run_in(lab.out), pytest.raises(InputError, match="Unknown model"):
+        run([lab.folder], RunOptions(out=lab.out, models=["misspelt"]))
+    assert workers == []
 
 
 def test_a_dry_run_starts_no_worker(lab, workers):
