@@ -14,7 +14,9 @@ from benchmarks.usual_loop import build_network
 from harness.jobs.process import worker_environment
 from harness.jobs.stages import Slot
 from harness.study.load import bundled_models, bundled_studies
-from harness.train.dense import route_dense_layers
+from harness.study.schema import Recipe
+from harness.train.optimizer import make_optimizer
+from harness.train.routes import route_layers
 
 BATCH = 32
 KINDS = {
@@ -38,9 +40,8 @@ def peak_gflops(dtype: torch.dtype) -> float:
 def profile(model: str, size: int, peak: float, *, bf16: bool) -> str:
     declared = bundled_models()[model].model
     network = build_network(model, size).to(memory_format=torch.channels_last)
-    if not bf16:
-        route_dense_layers(network)
-    optimizer = torch.optim.Adam(network.parameters(), 1e-4, fused=True)
+    route_layers(network, bf16=bf16)
+    optimizer = make_optimizer(network, Recipe())
     images, labels = torch.randn(BATCH, size, size, 3).permute(0, 3, 1, 2), torch.randint(2, (BATCH,))
 
     def step() -> None:

@@ -12,11 +12,11 @@ from torch.nn import functional
 from harness.errors import InputError
 from harness.jobs.spec import Examples, Training
 from harness.results.records import Epoch
-from harness.study.schema import Recipe
 from harness.train.batches import draw_changes, shuffled_batches
 from harness.train.checkpoint import Checkpoint, State
 from harness.train.device import reseed
 from harness.train.learner import Learner
+from harness.train.optimizer import learning_rate, make_optimizer
 from harness.train.step import Replayed, make_step
 
 _SETTLING_IMAGES = 256
@@ -25,7 +25,7 @@ _SETTLING_IMAGES = 256
 def fit(learner: Learner, training: Training, advance: Callable[[float], None], *, replay: bool) -> State:
     """Train on `training.train`. Test images never come here."""
     recipe, module, feed, train = learner.recipe, learner.module, learner.feed, training.train
-    state = State(module, _optimizer(module, recipe))
+    state = State(module, make_optimizer(module, recipe))
     checkpoint = Checkpoint(training.checkpoint)
     checkpoint.restore(state)
     step = make_step(learner, train.labels)
@@ -60,26 +60,6 @@ def fit(learner: Learner, training: Training, advance: Callable[[float], None], 
     elif recipe.epochs:
         _settle_batch_norm(learner, training)
     return state
-
-
-def learning_rate(recipe: Recipe, step: int, steps_an_epoch: int) -> float:
-    steps = recipe.epochs * steps_an_epoch
-    rising = math.ceil(recipe.warmup * steps)
-    if step < rising:
-        return recipe.learning_rate * (step + 1) / (rising + 1)
-    if recipe.schedule == "cosine":
-        return recipe.learning_rate * (1 + math.cos(math.pi * (step - rising) / (steps - rising))) / 2
-    if recipe.schedule == "step":
-        return recipe.learning_rate * recipe.step_factor ** (step // steps_an_epoch // recipe.step_epochs)
-    return recipe.learning_rate
-
-
-def _optimizer(module: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
-    rate, decay = recipe.learning_rate, recipe.weight_decay
-    if recipe.optimizer == "sgd":
-        return torch.optim.SGD(module.parameters(), rate, momentum=recipe.momentum, weight_decay=decay, fused=True)
-    kind = torch.optim.AdamW if recipe.optimizer == "adamw" else torch.optim.Adam
-    return kind(module.parameters(), rate, weight_decay=decay, fused=True)
 
 
 def _validated(epoch: Epoch, learner: Learner, validation: Examples) -> Epoch:

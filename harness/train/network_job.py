@@ -12,11 +12,11 @@ from harness.jobs.spec import Examples, Network, Training
 from harness.results.records import Run
 from harness.train.batches import make_feed
 from harness.train.classifiers import Scores, best_threshold, make_scorer
-from harness.train.dense import route_dense_layers
 from harness.train.device import describe, reseed, set_up, uses_bf16
 from harness.train.fit import fit
 from harness.train.kept import Trained, keep, load_kept
 from harness.train.learner import Learner, build_module, place
+from harness.train.routes import route_layers
 
 _FIT_IMAGES = 2000  # enough to say whether a network fitted its training data
 
@@ -30,8 +30,8 @@ def train_and_predict(
         reseed(training.run.seed, training.run.fold, "build")
         module = build_module(builder, network, classes, pretrained=network.recipe.weights == "imagenet")
         layout = place(module, network, device)
-        if device.type == "cpu" and not bf16:
-            route_dense_layers(module)
+        if device.type == "cpu":
+            route_layers(module, bf16=bf16)
         learner = Learner(module, make_feed(training, network, device, layout), network.recipe, classes, bf16)
         if training.kept_model.is_file():
             trained = load_kept(training.kept_model, module)
