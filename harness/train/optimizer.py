@@ -1,35 +1,48 @@
 """A recipe's optimiser and its learning rate."""
 
 import math
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator
 
-import torch
 from torch import Tensor, nn
+from torch.optim import SGD, Adam, AdamW, Optimizer
 
 from harness.study.schema import Recipe
 
 
-def make_optimizer(module: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
+def make_optimizer(module: nn.Module, recipe: Recipe) -> Optimizer:
     weights, rate, decay = list(module.parameters()), recipe.learning_rate, recipe.weight_decay
-    optimizer: torch.optim.Optimizer
+    optimizer: Optimizer
     if recipe.optimizer == "sgd":
-        optimizer = torch.optim.SGD(weights, rate, momentum=recipe.momentum, weight_decay=decay, fused=True)
+        optimizer = SGD(weights, rate, momentum=recipe.momentum, weight_decay=decay, fused=True)
     else:
-        kind = torch.optim.AdamW if recipe.optimizer == "adamw" else torch.optim.Adam
+        kind = AdamW if recipe.optimizer == "adamw" else Adam
         optimizer = kind(weights, rate, weight_decay=decay, fused=True)
-    # On a CPU a fused step copies channels-last filters to and fro. With their axes in memory order it need not.
-    filters = [w for w in weights if w.is_cpu and w.ndim == 4 and not w.is_contiguous()]
-    optimizer.register_step_pre_hook(partial(_turn, filters, (0, 2, 3, 1)))
-    optimizer.register_step_post_hook(partial(_turn, filters, (0, 3, 1, 2)))
+    if all(weight.is_cpu for weight in weights):
+        filters = [weight for weight in weights if weight.ndim == 4 and not weight.is_contiguous()]
+        optimizer.register_step_pre_hook(lambda *_: _turn(optimizer, filters, (0, 2, 3, 1)))
+        optimizer.register_step_pre_hook(lambda *_: _fuse_if_contiguous(optimizer))
+        optimizer.register_step_post_hook(lambda *_: _turn(optimizer, filters, (0, 3, 1, 2)))
     return optimizer
 
 
-def _turn(filters: Sequence[Tensor], axes: tuple[int, ...], *_: object) -> None:
-    for weight in filters:
-        weight.data = weight.data.permute(axes)
+def _turn(optimizer: Optimizer, filters: Iterable[Tensor], axes: tuple[int, ...]) -> None:
+    """With their axes in memory order, channels-last filters are contiguous, and a fused step copies nothing."""
+    for tensor in _stepped(optimizer, filters):
+        tensor.data = tensor.data.permute(axes)
+
+
+def _fuse_if_contiguous(optimizer: Optimizer) -> None:
+    """A CPU's fused step ignores strides, so it would update the wrong elements of a sliced parameter."""
+    for group in optimizer.param_groups:
+        group["fused"] = all(tensor.is_contiguous() for tensor in _stepped(optimizer, group["params"]))
+
+
+def _stepped(optimizer: Optimizer, weights: Iterable[Tensor]) -> Iterator[Tensor]:
+    """Each weight that has a gradient, that gradient, and the weight's moving averages."""
+    for weight in weights:
         if weight.grad is not None:
-            weight.grad = weight.grad.permute(axes)
+            yield from (weight, weight.grad)
+            yield from (value for value in optimizer.state[weight].values() if value.ndim)
 
 
 def learning_rate(recipe: Recipe, step: int, steps_an_epoch: int) -> float:
