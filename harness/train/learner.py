@@ -67,21 +67,21 @@ def build_module(builder: Callable[..., Any], network: Network, classes: int, *,
     return module
 
 
+@torch.no_grad()
 def place(module: nn.Module, network: Network, device: torch.device) -> torch.memory_format:
-    """Returns the layout used. Channels last is quicker, but breaks `x.view(len(x), -1)`, so it is tried first.
+    """Returns the layout used. Channels last is quicker, but 3-D filters and `x.view(len(x), -1)` cannot have it."""
+    size = network.recipe.size or network.model.size
 
-    The trial also gives lazy layers their size.
-    """
+    def try_out(layout: torch.memory_format) -> None:
+        if not network.model.static:
+            module.eval()(torch.zeros(2, 3, size, size, device=device).contiguous(memory_format=layout))
+
     module.to(device)
-    layout = torch.channels_last
-    if not network.model.static:
-        size = network.recipe.size or network.model.size
-        trial = torch.zeros(2, 3, size, size, device=device)
-        with torch.no_grad():
-            try:
-                module.eval()(trial.contiguous(memory_format=layout))
-            except RuntimeError:
-                layout = torch.contiguous_format
-                module(trial)
-    module.to(memory_format=layout)  # type: ignore[call-overload, unused-ignore]
-    return layout
+    try_out(torch.contiguous_format)  # gives lazy layers their size
+    try:
+        module.to(memory_format=torch.channels_last)  # type: ignore[call-overload, unused-ignore]
+        try_out(torch.channels_last)
+    except RuntimeError:
+        module.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload, unused-ignore]
+        return torch.contiguous_format
+    return torch.channels_last

@@ -203,3 +203,27 @@ def test_networks_may_use_view_and_lazy_layers_and_declare_their_head_first(lab,
     tables = f'[models.c]\nbuilder = "everyday.py:Net"\nargs.flatten = "{flatten}"'
     lab.study(top='run = ["c"]', tables=tables, classifier='"logistic"', learning_rate=0.003)
     assert accuracy(lab.train()[0]) == 1
+
+
+UNUSUAL_FILTERS = """
+from torch import nn
+
+class Standardised(nn.Conv2d):
+    def forward(self, x):
+        spread = self.weight.view(len(self.weight), -1).std(1).view(-1, 1, 1, 1)
+        return nn.functional.conv2d(x, self.weight / spread)
+
+def viewed(classes):
+    return nn.Sequential(Standardised(3, 4, 3), nn.Flatten(), nn.LazyLinear(classes))
+
+def deep(classes):
+    filters = nn.Conv2d(3, 3, 3), nn.Unflatten(1, (1, 3)), nn.Conv3d(1, 4, 3)
+    return nn.Sequential(*filters, nn.Flatten(), nn.LazyLinear(classes))
+"""
+
+
+@pytest.mark.parametrize("builder", ["viewed", "deep"])
+def test_filters_that_cannot_be_channels_last_stay_as_they_are(lab, builder):
+    (lab.folder / "unusual.py").write_text(UNUSUAL_FILTERS)
+    lab.study(top='run = ["c"]', tables=f'[models.c]\nbuilder = "unusual.py:{builder}"', learning_rate=0.003)
+    assert accuracy(lab.train()[0]) == 1
