@@ -2,16 +2,15 @@
 
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from check_claims import make_rows, write_rows
+from measure import Measured, measure
 from PIL import Image
 
 MODEL = """from torch import nn
@@ -91,32 +90,30 @@ def cases(inputs: Path) -> Iterator[Case]:
         yield Case(f"`compare`, two such runs, {images}", f"compare {count} {count}", f"compare('{count}', '{count}')")
 
 
-def python(folder: Path, *words: str) -> tuple[float, str]:
+def python(folder: Path, *words: str) -> Measured:
     """A new process, in a folder with a cache of its own."""
     folder.mkdir(exist_ok=True)
     environment = os.environ | {"HARNESS_CACHE": str(folder / "cache"), "HARNESS_HOME": str(folder / "home")}
-    started = time.perf_counter()
-    done = subprocess.run(
-        [sys.executable, *words], cwd=folder, env=environment, capture_output=True, text=True, check=False
-    )
-    if done.returncode > 1 or "Traceback" in done.stderr:
+    done = measure(*words, env=environment, cwd=folder)
+    if done.status > 1 or "Traceback" in done.stderr:
         sys.exit(done.stderr)
-    return time.perf_counter() - started, done.stdout
+    return done
 
 
 def main() -> None:
-    print("| Work | Command | Function |\n|---|--:|--:|")
+    print("| Work | Command | Function | The command's peak MiB |\n|---|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as scratch:
         inputs = Path(scratch)
         for case in cases(inputs):
             commands, calls = [], []
             for _ in range(case.repeats):
-                commands.append(python(inputs / "commands", "-m", "harness", *case.command.split())[0])
+                commands.append(python(inputs / "commands", "-m", "harness", *case.command.split()))
                 if case.call:
-                    calls.append(float(python(inputs / "calls", "-c", CALL.format(case.call))[1].split()[-1]))
-            cells = (f"{statistics.median(times):.2f} s" if times else "" for times in (commands, calls))
-            print(f"| {case.title} | {' | '.join(cells)} |", flush=True)
-        print(f"| `import harness.api` | | {python(inputs, '-c', 'import harness.api')[0]:.2f} s |")
+                    calls.append(float(python(inputs / "calls", "-c", CALL.format(case.call)).stdout.split()[-1]))
+            seconds, peak = [each.seconds for each in commands], max(each.peak_mib for each in commands)
+            cells = (f"{statistics.median(times):.2f} s" if times else "" for times in (seconds, calls))
+            print(f"| {case.title} | {' | '.join(cells)} | {peak:,.0f} |", flush=True)
+        print(f"| `import harness.api` | | {python(inputs, '-c', 'import harness.api').seconds:.2f} s | |")
 
 
 if __name__ == "__main__":

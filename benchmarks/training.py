@@ -4,12 +4,12 @@ import argparse
 import math
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+from typing import NamedTuple
 
+from measure import Measured, measure
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
@@ -18,7 +18,11 @@ from harness.data.open import open_dataset
 from harness.results.store import read_jobs, results_folder
 from harness.study.load import bundled_models, bundled_studies
 
-Outcome = tuple[float, list[float]]  # seconds, and each seed's AUC
+
+class Outcome(NamedTuple):
+    seconds: float
+    peak_mib: float
+    aucs: list[float]  # one a seed
 
 
 def lay_out(source: str, folder: Path, train: int, test: int) -> None:
@@ -33,24 +37,24 @@ def lay_out(source: str, folder: Path, train: int, test: int) -> None:
         target.write_bytes(sample.path.read_bytes())
 
 
-def timed(*command: object, **environment: str) -> tuple[float, str]:
-    started = time.perf_counter()
-    words = [sys.executable, *map(str, command)]
-    done = subprocess.run(words, stdout=subprocess.PIPE, text=True, check=True, env=os.environ | environment)
-    return time.perf_counter() - started, done.stdout
+def timed(*command: object, **environment: str) -> Measured:
+    done = measure(*command, env=os.environ | environment)
+    if done.status:
+        sys.exit(done.stderr)
+    return done
 
 
 def usual(args: argparse.Namespace, data: Path, model: str, workers: int, seeds: int, epochs: int) -> Outcome:
     shared = ("--size", args.size, "--epochs", epochs, "--seeds", seeds, "--device", args.device)
-    seconds, printed = timed(Path(__file__).with_name("usual_loop.py"), data, model, *shared, "--workers", workers)
-    return seconds, list(map(float, printed.split()))
+    done = timed(Path(__file__).with_name("usual_loop.py"), data, model, *shared, "--workers", workers)
+    return Outcome(done.seconds, done.peak_mib, list(map(float, done.stdout.split())))
 
 
 def best_workers(args: argparse.Namespace, data: Path, model: str, epochs: int) -> int:
     """The usual loop's quickest DataLoader for this model, by one seed at a quarter of the epochs."""
     if len(args.workers) == 1:
         return args.workers[0]
-    return min(args.workers, key=lambda count: usual(args, data, model, count, 1, math.ceil(epochs / 4))[0])
+    return min(args.workers, key=lambda count: usual(args, data, model, count, 1, math.ceil(epochs / 4)).seconds)
 
 
 def ours(args: argparse.Namespace, data: Path, models: list[str], precision: str, epochs: int) -> Outcome:
@@ -59,19 +63,26 @@ def ours(args: argparse.Namespace, data: Path, models: list[str], precision: str
         shared = ("--size", args.size, "--epochs", epochs, "--seeds", args.seeds, "--device", args.device)
         chosen = [f"--model={model}" for model in models]
         own = ("--data", data, *chosen, "--weights", "none", "--precision", precision, "--out", out)
-        seconds, _ = timed("-m", "harness", "run", *shared, *own, HARNESS_CACHE=f"{out}/cache")
+        done = timed("-m", "harness", "run", *shared, *own, HARNESS_CACHE=f"{out}/cache")
         found = [job.predictions() for job in read_jobs(results_folder(Path(out)))[0] if job.run.model in models]
-    return seconds, [roc_auc_score(each.labels, each.scores[:, 1]) for each in found]
+    return Outcome(done.seconds, done.peak_mib, [roc_auc_score(each.labels, each.scores[:, 1]) for each in found])
 
 
 def together(args: argparse.Namespace, data: Path, usual_seconds: dict[str, float]) -> str:
     """All models in one command. The usual loop is spared its start for all but one: a whole one-epoch command each."""
     models = list(usual_seconds)
-    start, _ = usual(args, data, min(models, key=usual_seconds.get), args.workers[-1], 1, 1)
+    start = usual(args, data, min(models, key=usual_seconds.get), args.workers[-1], 1, 1).seconds
     base = sum(usual_seconds.values()) - (len(models) - 1) * start
-    times = [ours(args, data, models, precision, args.epochs)[0] for precision in args.precision]
+    times = [ours(args, data, models, precision, args.epochs).seconds for precision in args.precision]
     cells = " | ".join(f"{seconds:.1f} s, {base / seconds:.2f}×" for seconds in times)
-    return f"| All {len(models)} in one command | {args.epochs} | {base:.1f} s | {cells} | |"
+    return f"| All {len(models)} in one command | {args.epochs} | {base:.1f} s | {cells} | | |"
+
+
+def cells_of(base: Outcome, workers: int, results: list[Outcome]) -> str:
+    times = [f"{each.seconds:.1f} s, {base.seconds / each.seconds:.2f}×" for each in results]
+    peaks = ", ".join(f"{each.peak_mib / 1024:.1f}" for each in (base, *results))
+    aucs = ", ".join(f"{statistics.mean(each.aucs):.2f} ± {stats.tstd(each.aucs):.2f}" for each in (base, *results))
+    return " | ".join([f"{base.seconds:.1f} s ({workers})", *times, peaks, aucs])
 
 
 def mean_with_interval(values: list[float]) -> str:
@@ -98,7 +109,7 @@ def main() -> None:
         data = Path(scratch, "images")
         lay_out(args.data, data, args.train, args.test)
         times = ["Usual loop (workers)", *(f"`{name}`" for name in args.precision)]
-        heads = ["Model", "Epochs", *times, "AUC: usual, then ours"]
+        heads = ["Model", "Epochs", *times, "Peak GiB", "AUC: usual, then ours"]
         print(f"| {' | '.join(heads)} |\n{'|---' * len(heads)}|")
         ratios: dict[str, list[float]] = {}
         usual_seconds: dict[str, float] = {}
@@ -110,25 +121,22 @@ def main() -> None:
                 gmacs = declared.gmacs * (args.size / declared.size) ** 2
                 epochs = min(epochs, max(1, round(args.work / gmacs)))
             workers = best_workers(args, data, model, epochs)
-            base, base_auc = usual(args, data, model, workers, args.seeds, epochs)
-            usual_seconds[model] = base
+            base = usual(args, data, model, workers, args.seeds, epochs)
             results = [ours(args, data, [model], precision, epochs) for precision in args.precision]
-            ratios[model] = [base / seconds for seconds, _ in results]
-            cells = [f"{seconds:.1f} s, {base / seconds:.2f}×" for seconds, _ in results]
-            gains.append([statistics.mean(auc) - statistics.mean(base_auc) for _, auc in results])
-            seeds = (base_auc, *(auc for _, auc in results))
-            aucs = ", ".join(f"{statistics.mean(auc):.2f} ± {stats.tstd(auc):.2f}" for auc in seeds)
-            print(f"| {model} | {epochs} | {base:.1f} s ({workers}) | {' | '.join(cells)} | {aucs} |", flush=True)
+            usual_seconds[model] = base.seconds
+            ratios[model] = [base.seconds / each.seconds for each in results]
+            gains.append([statistics.mean(each.aucs) - statistics.mean(base.aucs) for each in results])
+            print(f"| {model} | {epochs} | {cells_of(base, workers, results)} |", flush=True)
         if args.together:
             print(together(args, data, usual_seconds))
     baselines = bundled_studies()["benchmark"].study.models
     for title, wanted in (("baselines", True), ("proposed", False)):
         if group := [values for model, values in ratios.items() if (model in baselines) == wanted]:
             means = " | ".join(f"{statistics.geometric_mean(column):.2f}×" for column in zip(*group, strict=True))
-            print(f"| Geometric mean, {len(group)} {title} | | | {means} | |")
+            print(f"| Geometric mean, {len(group)} {title} | | | {means} | | |")
     if len(gains) > 1:
         differences = " | ".join(mean_with_interval(list(column)) for column in zip(*gains, strict=True))
-        print(f"| AUC over the usual loop's, mean of {len(gains)} (95%) | | | {differences} | |")
+        print(f"| AUC over the usual loop's, mean of {len(gains)} (95%) | | | {differences} | | |")
 
 
 if __name__ == "__main__":
