@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageEnhance, ImageOps
 
-from harness.audit.duplicates import find_duplicates
+from harness.audit.duplicates import find_duplicates, keypoints, search
 from harness.audit.groups import group_numbers
 from harness.data.open import open_dataset
 
@@ -40,13 +40,24 @@ def groups_in(folder):
     return {frozenset(dataset.samples[index].path.stem for index in group) for group in find_duplicates(dataset)}
 
 
-def test_each_kind_of_copy_is_paired_with_its_original_and_nothing_else(strangers, chest, save, tmp_path):
+@pytest.mark.parametrize("cell", [search._CELL, 500], ids=["one index", "several"])
+def test_each_kind_of_copy_is_paired_with_its_original_alone(strangers, chest, save, tmp_path, monkeypatch, cell):
+    monkeypatch.setattr(search, "_CELL", cell)
+    monkeypatch.setenv("HARNESS_CACHE", str(tmp_path / "cache"))
     for seed, (name, edit) in enumerate(EDITS.items()):
         save(edit(chest(seed)), f"a/{name}.png")
     save(chest(20), "a/compressed.jpg", quality=50)
     save(chest(21), "a/exact.png")
     expected = [*enumerate(EDITS), (20, "compressed"), (21, "exact")]
     assert groups_in(tmp_path) == {frozenset((str(seed), name)) for seed, name in expected}
+
+
+def test_a_further_image_is_the_only_one_described(strangers, chest, save, tmp_path, monkeypatch):
+    assert not groups_in(tmp_path)
+    seen, detect = [], keypoints._detect
+    monkeypatch.setattr(keypoints, "_detect", lambda *image: seen.append(image) or detect(*image))
+    save(chest(3).rotate(11), "a/further.png")
+    assert (groups_in(tmp_path), len(seen)) == ({frozenset(("3", "further"))}, 1)
 
 
 def test_two_crowds_of_copies_of_one_picture_are_one_group(strangers, chest, save, tmp_path):

@@ -47,6 +47,7 @@ def _find(dataset: DataSet) -> list[list[int]]:
             earlier.append(first)
     if len(first_with_bytes) > 1:
         sizes = np.column_stack([files["width"], files["height"]])
-        links += link_copies(pixels, sizes, list(first_with_bytes.values()), namesakes)
+        chosen = {dataset.samples[index].pixel_key: index for index in first_with_bytes.values()}
+        links += link_copies(pixels, sizes, chosen, namesakes)
     sets = lines_by_value(components(len(files), links), np.arange(len(files)))
     return [one.tolist() for one in sets if len(one) > 1]

@@ -11,8 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.audit.duplicates.filters import Bytes, Floats, levelled, resized
+from harness.cache import ArrayStore, filled
 from harness.data.images import for_each_image
 from harness.data.pixels import Pixels
+
+Vectors = NDArray[np.int8]
 
 MIRRORED, INVERTED = 1, 2  # the bits of a kind
 KINDS = 4
@@ -21,6 +24,7 @@ _KEYPOINTS = 64
 _DIMENSIONS = 32
 _EXAMPLES = 100  # images that the descriptors' axes are fitted to
 _OBLONG = 1.2  # the ratio of sides from which an image is described twice
+_POINT = np.dtype([("place", "f4", 2), ("descriptor", "u1", 128)])
 
 _CELLS = np.arange(128).reshape(4, 4, 8)  # row, column and direction
 _MIRROR = _CELLS[::-1, :, -np.arange(8)]
@@ -31,42 +35,45 @@ class Keypoints(NamedTuple):
     """Of one image."""
 
     places: Floats  # x and y, in the scan's pixels
-    vectors: NDArray[np.int8]
+    vectors: Vectors
     kinds: Bytes  # which order is the standard one
 
 
-def describe(images: Pixels, sizes: NDArray[np.integer], chosen: list[int]) -> dict[int, Keypoints]:
-    """`sizes` holds each original's width and height."""
+def describe(images: Pixels, sizes: NDArray[np.integer], chosen: dict[str, int]) -> dict[int, Keypoints]:
+    """`sizes` holds each original's width and height. SIFT is the dearest step, so it is cached by pixel key."""
+    store, names, indices = ArrayStore(__name__, images.side, cv2.__version__), list(chosen), list(chosen.values())
 
-    def detect(index: int) -> tuple[Floats, Floats]:
-        return _detect(images.grey(np.array([index]))[0], sizes[index, 0] / sizes[index, 1])
+    def detect(row: int) -> None:
+        [image], (width, height) = images.grey(np.array([indices[row]])), sizes[indices[row]]
+        store.add(names[row], _detect(image, width / height))
 
-    examples = chosen[:: max(1, len(chosen) // _EXAMPLES)]
-    detected = dict(zip(examples, for_each_image(detect, examples), strict=True))
-    compass, axes = _fit_axes(np.concatenate([descriptors for _, descriptors in detected.values()]))
+    def detected(row: int) -> tuple[Floats, Floats]:
+        points = stored[row].view(_POINT)
+        found = points["descriptor"].astype(np.float32)
+        return points["place"].copy(), np.sqrt(found / (found.sum(axis=1, keepdims=True) + 1))  # RootSIFT
 
-    def keypoints(index: int) -> Keypoints:
-        places, descriptors = detected.get(index) or detect(index)
+    def keypoints(places: Floats, descriptors: Floats) -> Keypoints:
         kinds = (descriptors @ compass.T).argmax(axis=1)
         standard = np.take_along_axis(descriptors, _ORDERS[kinds], axis=1)
         return Keypoints(places, (standard @ axes * 127).round().astype(np.int8), kinds.astype(np.uint8))
 
-    return dict(zip(chosen, for_each_image(keypoints, chosen), strict=True))
+    [stored] = filled([store], names, lambda missing: for_each_image(detect, list(missing)))
+    examples = range(0, len(names), max(1, len(names) // _EXAMPLES))
+    compass, axes = _fit_axes(np.concatenate([detected(row)[1] for row in examples]))
+    return {index: keypoints(*detected(row)) for row, index in enumerate(indices)}
 
 
-def _detect(image: Bytes, aspect: float) -> tuple[Floats, Floats]:
-    sift = cv2.SIFT.create(_KEYPOINTS)
-    places, descriptors = [np.empty((0, 2), np.float32)], [np.empty((0, 128), np.float32)]
+def _detect(image: Bytes, aspect: float) -> NDArray[np.void]:
+    sift, found = cv2.SIFT.create(_KEYPOINTS), [np.empty(0, _POINT)]
     # A stretched copy agrees with its original when both are square, and a rotated one when both keep their shape.
     for stretch in (1, min(2, max(0.5, aspect**0.5))) if max(aspect, 1 / aspect) > _OBLONG else (1,):
         size = (round(_SIDE * stretch), round(_SIDE / stretch))
         view = levelled(resized(image, size), np.ones(size[::-1], np.float32), 0.5, 4.0)
-        points, found = sift.detectAndCompute((128 + 48 * view).clip(0, 255).astype(np.uint8), None)
+        points, descriptors = sift.detectAndCompute((128 + 48 * view).clip(0, 255).astype(np.uint8), None)
         if points:
             centres = np.array([point.pt for point in points]) + 0.25  # OpenCV's are a quarter of a pixel off
-            places.append((centres * len(image) / size - 0.5).astype(np.float32))
-            descriptors.append(np.sqrt(found / (found.sum(axis=1, keepdims=True) + 1)))  # RootSIFT
-    return np.concatenate(places), np.concatenate(descriptors)
+            found.append(np.rec.fromarrays([centres * len(image) / size - 0.5, descriptors], _POINT))
+    return np.concatenate(found)
 
 
 def _fit_axes(descriptors: Floats) -> tuple[Floats, Floats]:
