@@ -4,7 +4,9 @@ Every key covers the source of the module that computes the entry, and of all of
 never meets an old entry, and there is no version to raise. Each file ends in a checksum; a damaged one is made again.
 """
 
+import atexit
 import os
+import platform
 import re
 import shutil
 import threading
@@ -54,10 +56,9 @@ def load(module: str, kind: type[T], inputs: object) -> T | None:
 
 def save(module: str, inputs: object, value: object) -> None:
     with suppress(OSError):  # a record that cannot be kept costs only time
-        with replacing(path := _folder() / digest(_code(module), inputs), durable=False) as scratch:
+        with replacing(_hold(_folder() / digest(_code(module), inputs)), durable=False) as scratch:
             scratch.write_bytes(msgspec.msgpack.encode(value))
             seal(scratch)
-        _in_use.add(path)
         _evict()
 
 
@@ -118,12 +119,11 @@ class ArrayStore:
             return
         ends = np.cumsum([0, *map(len, self._pending.values())]).tolist()
         index = msgspec.msgpack.encode({name: ends[i : i + 2] for i, name in enumerate(self._pending)})
-        with writing(), replacing(path := _folder() / f"{self.key}-{uuid.uuid4().hex}", durable=False) as scratch:
+        with writing(), replacing(_hold(_folder() / f"{self.key}-{uuid.uuid4().hex}"), durable=False) as scratch:
             with scratch.open("wb") as file:
                 file.writelines([*self._pending.values(), index, len(index).to_bytes(8)])
             seal(scratch)
         self._pending, self._pending_bytes = {}, 0
-        _in_use.add(path)
         _evict()
 
 
@@ -151,7 +151,7 @@ def filled(
 @contextmanager
 def folder_for(module: str, inputs: object) -> Iterator[Path]:
     """A folder to check and fill, one process at a time. It is evicted whole."""
-    _in_use.add(path := _folder() / f"{digest(_code(module), inputs)}.files")
+    path = _hold(_folder() / f"{digest(_code(module), inputs)}.files")
     with writing(), lock_for(cache_dir() / "locks" / path.name):
         path.mkdir(parents=True, exist_ok=True)
         try:
@@ -179,9 +179,37 @@ def _use(path: Path) -> bool:
     """Whether the entry is whole. If so it becomes the newest, and otherwise it goes."""
     whole = is_sealed(path)
     with suppress(OSError):
-        os.utime(path) if whole else path.unlink()
-    _in_use.add(path)
+        os.utime(_hold(path)) if whole else path.unlink()
     return whole
+
+
+def _hold(path: Path) -> Path:
+    """Spare an entry while this process lives. Its workers and other commands learn that from its list."""
+    if path not in _in_use:
+        _in_use.add(path)
+        with suppress(OSError), _own_list(_lists(), os.getpid()).open("a") as file:
+            print(path.name, file=file)
+    return path
+
+
+def _lists() -> Path:
+    return cache_dir() / "locks" / f"held-{platform.node()}"
+
+
+@cache
+def _own_list(folder: Path, process: int) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    (path := folder / str(process)).write_text("")
+    atexit.register(path.unlink, missing_ok=True)
+    return path
+
+
+def _held_by_others() -> Iterator[Path]:
+    import psutil
+
+    for process in {*psutil.pids()} - {os.getpid()}:
+        with suppress(OSError):
+            yield from (_folder() / name for name in (_lists() / str(process)).read_text().split())
 
 
 def _index(pack: Path) -> dict[str, tuple[int, int]]:
@@ -200,9 +228,12 @@ def _evict() -> None:
         raise InputError("HARNESS_CACHE_GB must be a number of gigabytes.") from None
     with suppress(OSError):  # another process may be evicting too
         entries = [(Path(entry), entry.stat()) for entry in os.scandir(_folder()) if entry.name[0] != "."]
-        for path, status in sorted(entries, key=lambda entry: (entry[0] not in _in_use, -entry[1].st_mtime)):
-            size = _folder_size(path) if path.suffix == ".files" else status.st_size
-            if (room := room - size) < 0 and path not in _in_use:
+        sizes = {path: _folder_size(path) if path.suffix == ".files" else status.st_size for path, status in entries}
+        if sum(sizes.values()) <= room:
+            return
+        held = {*_in_use, *_held_by_others()}
+        for path, _ in sorted(entries, key=lambda entry: (entry[0] not in held, -entry[1].st_mtime)):
+            if (room := room - sizes[path]) < 0 and path not in held:
                 with suppress(PermissionError):  # Windows keeps a file that another process has mapped
                     shutil.rmtree(path) if path.is_dir() else path.unlink()
 

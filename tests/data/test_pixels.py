@@ -1,4 +1,6 @@
 import errno
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -71,6 +73,15 @@ def test_what_was_used_longest_ago_is_evicted_but_never_what_is_in_use(dataset, 
     for shapes, decodes in ((first, 120), (second, 160), (third, 160)):
         decoded(dataset, shapes)
         assert len(reads) == decodes
+
+
+def test_a_worker_evicts_nothing_that_its_command_holds(dataset, monkeypatch, cache):
+    [pack] = decode(dataset, SHAPES)[0][SHAPES[0]].arrays.packs
+    monkeypatch.setenv("HARNESS_CACHE_GB", "0")
+    for number in (1, 2):
+        subprocess.check_call([sys.executable, "-c", f"from harness import cache; cache.save('harness', {number}, 0)"])
+    assert pack.exists()
+    assert len(set(cache.glob("entries/*")) - harness.cache._in_use) == 1  # the first worker's record went
 
 
 def test_two_callers_at_once_share_the_work(dataset, reads):
