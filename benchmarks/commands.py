@@ -1,6 +1,7 @@
 """Each command and its public function, on a usual input and on a far larger one. Run it on an idle machine."""
 
 import argparse
+import json
 import os
 import re
 import statistics
@@ -14,11 +15,11 @@ from pathlib import Path
 import matplotlib
 import numpy as np
 from check_claims import make_rows, write_rows
+from commands_images import copies_found, write_images
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from measure import Measured, measure
-from PIL import Image
 
 MODEL = """from torch import nn
 def build(classes):
@@ -46,15 +47,6 @@ def write_predictions(path: Path, count: int, seed: int) -> None:
     scores = 1 / (1 + np.exp(-np.random.default_rng(seed).normal(3 * labels - 1.5)))
     lines = (f"{i},{label},{score:.5f}" for i, (label, score) in enumerate(zip(labels, scores, strict=True)))
     path.write_text("\n".join(["id,label,score", *lines]))
-
-
-def write_images(folder: Path, count: int) -> None:
-    random = np.random.default_rng(count)
-    for label in ("COVID", "NonCOVID"):
-        (folder / label).mkdir(parents=True)
-        for i in range(count // 2):
-            coarse = Image.fromarray(random.integers(0, 256, (28, 28), dtype=np.uint8))
-            coarse.resize((224, 224), Image.Resampling.BICUBIC).save(folder / label / f"{i}.jpg")
 
 
 def write_paper(path: Path, pages: int) -> None:
@@ -104,11 +96,11 @@ def cases(inputs: Path, image_counts: list[int], backbone: str) -> Iterator[Case
     yield Case("`report`, again", "report", "report()")
     model = inputs / "model.py"
     model.write_text(MODEL)
+    backbone = f"{model}:build" if backbone == "tiny" else backbone
     for count in image_counts:
-        data, images = inputs / f"images-{count}", f"{count:,} images"
-        write_images(data, count)
+        data, images = write_images(inputs / f"images-{count}", count), f"{count:,} images"
         yield Case(f"`data add`, {images}", f"data add covid-ct {data}", f"add_data('covid-ct', Path('{data}'))", 1)
-        inspecting = f"inspect {data}", f"inspect('{data}')"
+        inspecting = f"inspect {data} --json", f"inspect('{data}')"
         yield Case(f"`inspect`, {images}, first time", *inspecting, 1)
         yield Case(f"`inspect`, {images}, again", *inspecting)
         options = f"data=['{data}'], models=['{model}:build'], size=32, epochs=1, seeds=3, out=Path('{count}')"
@@ -144,10 +136,11 @@ def python(folder: Path, *words: str) -> Measured:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--images", type=int, nargs="+", default=[1000, 10_000], help="the data sets' sizes")
-    parser.add_argument("--backbone", default="resnet18", help="of `audit`, which needs its ImageNet weights")
+    parser.add_argument("--backbone", default="resnet18", help="of `audit`: one with ImageNet weights, or `tiny`")
+    parser.add_argument("--no-functions", action="store_true", help="time the commands alone")
     parser.add_argument("--only", default="", metavar="PATTERN", help="the rows whose title matches")
     args = parser.parse_args()
-    print("| Work | Command | Function | The command's peak MiB |\n|---|--:|--:|--:|")
+    print("| Work | Command | Its CPU time | Function | The command's peak MiB |\n|---|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as scratch:
         inputs = Path(scratch)
         for case in cases(inputs, args.images, args.backbone):
@@ -156,12 +149,15 @@ def main() -> None:
             commands, calls = [], []
             for _ in range(case.repeats):
                 commands.append(python(inputs / "commands", "-m", "harness", *case.command.split()))
-                if case.call:
+                if case.call and not args.no_functions:
                     calls.append(float(python(inputs / "calls", "-c", CALL.format(case.call)).stdout.split()[-1]))
-            seconds, peak = [each.seconds for each in commands], max(each.peak_mib for each in commands)
-            cells = (f"{statistics.median(times):.2f} s" if times else "" for times in (seconds, calls))
-            print(f"| {case.title} | {' | '.join(cells)} | {peak:,.0f} |", flush=True)
-        print(f"| `import harness.api` | | {python(inputs, '-c', 'import harness.api').seconds:.2f} s | |")
+            seconds, cpu, peaks, *_ = zip(*commands, strict=True)
+            cells = (f"{statistics.median(times):.2f} s" if times else "" for times in (seconds, cpu, calls))
+            print(f"| {case.title} | {' | '.join(cells)} | {max(peaks):,.0f} |", flush=True)
+            if case.title.endswith("first time"):
+                found = json.loads(commands[0].stdout)
+                print(copies_found(found["duplicates"], found["images"]), file=sys.stderr)
+        print(f"| `import harness.api` | | | {python(inputs, '-c', 'import harness.api').seconds:.2f} s | |")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ _A_MIB = 2**20 if sys.platform == "darwin" else 2**10  # in the units of ru_maxr
 
 class Measured(NamedTuple):
     seconds: float
+    cpu_seconds: float  # of all its processes
     peak_mib: float  # resident in its largest process, libraries and mapped files included
     status: int
     stdout: str
@@ -23,12 +24,13 @@ def measure(*words: object, env: dict[str, str], cwd: Path | None = None) -> Mea
     command = [sys.executable, __file__, *map(str, words)]
     done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True, check=False)
     stdout, _, figures = done.stdout.rpartition("\n")
-    seconds, peak = map(float, figures.split())
-    return Measured(seconds, peak / _A_MIB, done.returncode, stdout, done.stderr)
+    seconds, cpu, peak = map(float, figures.split())
+    return Measured(seconds, cpu, peak / _A_MIB, done.returncode, stdout, done.stderr)
 
 
 if __name__ == "__main__":
     started = time.perf_counter()
     status = subprocess.call([sys.executable, *sys.argv[1:]])
-    print(f"\n{time.perf_counter() - started} {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss}", end="")
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    print(f"\n{time.perf_counter() - started} {used.ru_utime + used.ru_stime} {used.ru_maxrss}", end="")
     sys.exit(status)
