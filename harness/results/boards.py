@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from harness.files import digest
 from harness.results.records import RESULTS_FORMAT, Run
 from harness.results.store import StoredJob, read_record, write_record
 from harness.study.schema import Profile, Protocol, Weights
+from harness.study.variants import SweepPoint
 
 READING = "reading-"  # starts the name of a variant that reads a paper's silence in another way
 
@@ -59,6 +61,11 @@ def is_reading(variant: str | None) -> bool:
     return (variant or "").startswith(READING)
 
 
+def competes(variant: str | None, sweep: SweepPoint | None) -> bool:
+    """Sweep points and other readings are never ranked: that would choose a setting by its test figure."""
+    return sweep is None and not is_reading(variant)
+
+
 class BoardKey(NamedTuple):
     study: str
     task: str
@@ -85,7 +92,7 @@ class Row:
     others_tried: int = 0  # further settings of this model on this board
     board_seeds: int = 0  # how many it needs to be ranked there
 
-    @property
+    @cached_property
     def run(self) -> Run:
         """The newest job's record."""
         return max((job.run for job in self.jobs), key=lambda run: run.finished_at)
@@ -98,7 +105,7 @@ class Row:
     def variant(self) -> str | None:
         return self.jobs[0].run.variant
 
-    @property
+    @cached_property
     def seeds(self) -> tuple[int, ...]:
         return tuple(sorted({job.run.seed for job in self.jobs}))
 
@@ -111,14 +118,13 @@ class Row:
         """A reused job remembers an earlier, smaller request."""
         return max(len(self.seeds), *(job.run.seeds for job in self.jobs))
 
-    @property
+    @cached_property
     def complete(self) -> bool:
         return len(self.jobs) >= self.expected
 
     @property
     def ranked(self) -> bool:
-        """Sweep points and other readings are never ranked: that would choose a setting by its test figure."""
-        return self.complete and _competes(self.run)
+        return self.complete and competes(self.variant, self.run.sweep)
 
     def on(self, seeds: Collection[int]) -> tuple[StoredJob, ...]:
         return tuple(job for job in self.jobs if job.run.seed in seeds)
@@ -131,6 +137,19 @@ class Board:
     probes: tuple[StoredJob, ...]  # the newest border probe of each seed and fold of this board's splits
 
     @property
+    def run(self) -> Run:
+        """For what all its jobs share."""
+        return self.rows[0].run
+
+    @property
+    def jobs(self) -> list[StoredJob]:
+        return [job for row in self.rows for job in row.jobs]
+
+    @property
+    def only_outside(self) -> bool:
+        return all(row.run.kind == "outside" for row in self.rows)
+
+    @cached_property
     def shared_seeds(self) -> tuple[int, ...]:
         """The seeds that every ranked row has; without ranked rows, those that all rows have."""
         rows = [row for row in self.rows if row.ranked] or self.rows
@@ -139,7 +158,7 @@ class Board:
     def floor_on(self, seeds: Collection[int]) -> tuple[StoredJob, ...]:
         """The probes of these seeds, or none unless every one of their folds is there."""
         found = tuple(job for job in self.probes if job.run.seed in seeds)
-        return found if len(found) == len(seeds) * self.rows[0].run.folds else ()
+        return found if len(found) == len(seeds) * self.run.folds else ()
 
 
 def boards_of(jobs: Collection[StoredJob], requests: Iterable[Request] = ()) -> list[Board]:
@@ -165,7 +184,7 @@ def _rows(jobs: Collection[StoredJob], wanted: Mapping[str, str]) -> tuple[Row, 
             rows.append(Row(current, others_tried=len({job.run.setting for job in tried}) - 1))
     most = max((row.asked_seeds for row in rows if row.ranked), default=0)
     seeds = min(most, _seeds_reached(jobs))
-    return tuple(replace(row, board_seeds=seeds) if _competes(row.run) else row for row in rows)
+    return tuple(replace(row, board_seeds=seeds) if competes(row.variant, row.run.sweep) else row for row in rows)
 
 
 def _seeds_reached(jobs: Iterable[StoredJob]) -> int:
@@ -173,14 +192,10 @@ def _seeds_reached(jobs: Iterable[StoredJob]) -> int:
     reached = 0
     seeds: dict[str, int] = {}
     for run in sorted((job.run for job in jobs), key=lambda run: run.finished_at):
-        if run.kind == "network" and _competes(run):
+        if run.kind == "network" and competes(run.variant, run.sweep):
             seeds[row_of(run)] = max(run.seeds, seeds.get(row_of(run), 0))
             reached = max(reached, min(seeds.values()))
     return reached
-
-
-def _competes(run: Run) -> bool:
-    return run.sweep is None and not is_reading(run.variant)
 
 
 def _splits(of: Run | BoardKey) -> tuple[str, ...]:

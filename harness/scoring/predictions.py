@@ -23,10 +23,14 @@ class Coded:
         names = sorted(set(cells), key=_natural)
         number = {name: i for i, name in enumerate(names)}
         coded = cls(names, np.fromiter(map(number.__getitem__, cells), np.int64, len(cells)))
-        if spelling is None or (respelt := [spelling(name) for name in names]) == names:
-            return coded
-        merged = cls.of(respelt)
-        return cls(merged.names, merged.codes[coded.codes])
+        return coded.renamed(spelling) if spelling else coded
+
+    def renamed(self, spelling: Callable[[str], str]) -> "Coded":
+        """Names that are then spelt alike become one."""
+        if (respelt := list(map(spelling, self.names))) == self.names:
+            return self
+        merged = Coded.of(respelt)
+        return Coded(merged.names, merged.codes[self.codes])
 
     def __getitem__(self, line: int | np.integer) -> str:
         return self.names[int(self.codes[line])]

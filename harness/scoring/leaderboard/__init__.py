@@ -5,10 +5,9 @@ from pathlib import Path
 
 from harness.paths import bundled_root
 from harness.results.store import results_folder
-from harness.scoring.claims import CheckedStudy
 from harness.scoring.leaderboard.measure import measure_boards
 from harness.scoring.leaderboard.records import BoardView, Report
-from harness.scoring.leaderboard.sources import Source, checked_bundled_studies, read_source, with_outside_rows_placed
+from harness.scoring.leaderboard.sources import Source, bundled_papers, read_source, with_outside_rows_placed
 from harness.scoring.leaderboard.studies import study_view
 from harness.scoring.leaderboard.titles import with_distinct_titles
 from harness.scoring.scorer import Scoring
@@ -16,33 +15,31 @@ from harness.scoring.scorer import Scoring
 
 def leaderboard(results: Path, page: Path, scoring: Scoring, *, bundled: bool, images: bool) -> Report:
     """`scoring` applies to `results` alone, not to the bundled findings beside them."""
-    known = checked_bundled_studies()
     own, shipped = results.resolve(), results_folder(bundled_root()).resolve()
-    mine = read_source(own, known, bundled=bundled and own == shipped, images=images)
-    sources = [(mine, scoring)]
+    mine = read_source(own, bundled=bundled and own == shipped, images=images)
+    sources = [mine]
     if bundled and own != shipped:
-        mine, theirs = with_outside_rows_placed(mine, read_source(shipped, known, bundled=True, images=False))
-        sources = [(mine, scoring), (theirs, Scoring())]
-    papers = [study for study in known.values() if study.study.paper]
-
+        sources = list(with_outside_rows_placed(mine, read_source(shipped, bundled=True)))
     measured = [
-        (source, one) for source, how in sources for one in _in_order(source, measure_boards(source, papers, how))
+        (source, board)
+        for source, how in zip(sources, (scoring, Scoring()), strict=False)
+        for board in _in_order(source, measure_boards(source, source.boards, how))
     ]
     boards = with_distinct_titles([board for _, board in measured])
-    studies: dict[str, tuple[CheckedStudy, list[BoardView]]] = {paper.id: (paper, []) for paper in papers}
+    studies = {paper.id: (paper, list[BoardView]()) for paper in bundled_papers()}
     for (source, _), board in zip(measured, boards, strict=True):
         if study := source.studies.get(board.study):
             studies.setdefault(study.id, (study, []))[1].append(board)
-    audits = [audit for source, _ in sources for audit in source.audits]
+    audits = [audit for source in sources for audit in source.audits]
     return Report(
         page=page,
         boards=boards,
         studies=[study_view(*found, audits) for found in studies.values()],
-        datasets=list({one.fingerprint: one for source, _ in sources for one in source.datasets}.values()),
+        datasets=list({one.fingerprint: one for source in sources for one in source.datasets}.values()),
         audits=audits,
         own_audits=0 if mine.bundled else len(mine.audits),
         pictures=mine.pictures,
-        damaged=[message for source, _ in sources for message in source.damaged],
+        damaged=[message for source in sources for message in source.damaged],
         is_checkout=own == shipped,
     )
 

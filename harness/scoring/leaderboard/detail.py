@@ -19,7 +19,7 @@ CURVE_POINTS = 50  # enough for the eye, and it keeps a page of hundreds of rows
 
 
 def detail_of(
-    runs: Sequence[Run], outcomes: Outcomes, jobs: Sequence[JobLine], primary: str, assumptions: Iterable[str]
+    runs: list[Run], outcomes: Outcomes, jobs: list[JobLine], primary: str, assumptions: Iterable[str], command: str
 ) -> Detail:
     run, calibrated = runs[-1], calibration(outcomes)
     bins = calibrated.bins if calibrated else []
@@ -48,7 +48,7 @@ def detail_of(
         confusion=confusion_matrix(outcomes),
         recipe=_recipe(run),
         assumptions=list(assumptions),
-        command=run.command,
+        command=command,
         environment={} if run.kind == "outside" else {k: v for k, v in (where | run.versions).items() if v},
     )
 

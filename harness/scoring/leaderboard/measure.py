@@ -1,22 +1,20 @@
 """A board's figures: metrics, ranks, the shortcut floor, comparisons and verdicts."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from pathlib import Path
 from statistics import fmean
 
 from msgspec.structs import replace
 
 from harness.cache import cached
-from harness.errors import InputError
+from harness.errors import InputError, as_list
 from harness.files import digest
 from harness.results.boards import Board, Row, is_reading
 from harness.results.records import TWIN_SUFFIX, lacking_patient_ids
 from harness.results.store import StoredJob
 from harness.scoring import claims
 from harness.scoring.answers import chance_level, shortcut_answer, unknown
-from harness.scoring.claims import CheckedStudy, Match, as_printed
+from harness.scoring.claims import Match, as_printed
 from harness.scoring.leaderboard import comparisons
 from harness.scoring.leaderboard.detail import (
     detail_of,
@@ -29,7 +27,7 @@ from harness.scoring.leaderboard.ranks import with_ranks
 from harness.scoring.leaderboard.records import BoardView, JobLine, Judged, Published, RowView, Subgroup
 from harness.scoring.leaderboard.relatives import Relatives
 from harness.scoring.leaderboard.scores import BoardScores
-from harness.scoring.leaderboard.sources import Source
+from harness.scoring.leaderboard.sources import Source, bundled_papers
 from harness.scoring.predictions import Coded
 from harness.scoring.scorer import MAX_SUBGROUPS, Scorer, Scoring
 from harness.scoring.verdicts import judge
@@ -39,127 +37,90 @@ from harness.stats.paired import difference
 from harness.stats.pooling import RULES
 from harness.stats.tally import tally
 from harness.study.load import bundled_studies, declared_model
-from harness.study.schema import Model, Task
+from harness.study.schema import Model
 
 SYNTHETIC = "These images are synthetic, so no row gets a verdict."
 
 
-def measure_boards(source: Source, papers: Sequence[CheckedStudy], scoring: Scoring) -> list[BoardView]:
-    every = [BoardScores(board, source, scoring) for board in source.boards]
-    return [_measure(scores, every, papers) for scores in every]
+def measure_boards(source: Source, boards: Sequence[Board], scoring: Scoring) -> list[BoardView]:
+    """`boards` may be held against any other board of their source."""
+    every = {board.key: BoardScores(board, source, scoring) for board in source.boards}
+    meters = (_Meter(every[board.key], list(every.values())) for board in boards)
+    return [cached(__name__, BoardView, meter.inputs(), meter.view) for meter in meters]
 
 
-def _measure(scores: BoardScores, every: Sequence[BoardScores], papers: Sequence[CheckedStudy]) -> BoardView:
-    board, source, scoring = scores.board, scores.source, scores.asked
-    own = source.studies.get(board.key.study)
-    matches = [claims.matches(row.run, own, papers) for row in board.rows]
-    study = own.study if own else None
-    models = [None if row.run.kind == "outside" else declared_model(study, row.model) for row in board.rows]
-    stored = source.subgroups.get(board.key.test_fingerprint)
-    columns = stored.columns if stored else {}
-    replaced, choosing = _data_was_replaced(board, source), _is_for_choosing(board, own)
-    origins = [source.ships(row) for row in board.rows]
-    related = [
-        [other for other in every if relation(other.board, board)]
-        for relation in (comparisons.is_leak_free_twin, comparisons.is_external_test, comparisons.shares_splits)
-    ]
-    others = [[_content(one.board) for one in kind] for kind in related]
-    inputs = (_content(board), others, source.bundled, origins, own, matches, models, columns)
-    twins, externals, siblings = related
-    twin = twins[0] if twins else None
-    measuring = _Measuring(board, scores, twin, externals, siblings, source, own, columns, replaced, choosing)
-    return cached(__name__, BoardView, (inputs, scoring, replaced, choosing), lambda: measuring.view(matches, models))
+class _Meter:
+    """Measures one board. Until `view` is called, no prediction is read."""
 
+    def __init__(self, scores: BoardScores, every: Sequence[BoardScores]) -> None:
+        board, source = scores.board, scores.source
+        self.scores, self.board, self.source = scores, board, source
+        self.own = source.studies.get(board.key.study)
+        study = self.own.study if self.own else None
+        self.task = study.tasks.get(board.key.task) if study else None
+        self.primary = self.task.primary if self.task else "accuracy"
+        self.matches = [claims.matches(row.run, self.own, bundled_papers()) for row in board.rows]
+        self.models = [None if row.run.kind == "outside" else declared_model(study, row.model) for row in board.rows]
+        subgroups = source.subgroups.get(board.key.test_fingerprint)
+        self.columns = subgroups.columns if subgroups else {}
+        self.crowded = [name for name, values in self.columns.items() if len(set(values.values())) > MAX_SUBGROUPS]
+        self.twin = next((one for one in every if comparisons.is_leak_free_twin(one.board, board)), None)
+        self.externals = [one for one in every if comparisons.is_external_test(one.board, board)]
+        self.siblings = [one for one in every if comparisons.shares_splits(one.board, board)]
+        self.relatives = Relatives(scores, self.twin)
 
-def _content(board: Board) -> object:
-    """A job's record holds the hash of its predictions."""
-    rows = [([(job.run, job.folder.name) for job in row.jobs], row.others_tried) for row in board.rows]
-    return rows, [job.run for job in board.probes]
-
-
-def _data_was_replaced(board: Board, source: Source) -> bool:
-    """A folder keeps only a study's newest claims, so they are about the data that the task was last given."""
-    task = (board.key.study, board.key.task)
-    runs = [row.run for other in source.boards if (other.key.study, other.key.task) == task for row in other.rows]
-    declared = [run for run in runs if run.paper_data and run.kind != "outside"]
-    newest = max(declared, key=lambda run: run.finished_at, default=None)
-    return newest is not None and newest.data_fingerprint != board.rows[0].run.data_fingerprint
-
-
-def _is_for_choosing(board: Board, own: CheckedStudy | None) -> bool:
-    claimed = own and any(view.claim.task == board.key.task for view in own.claims)
-    readings = any(is_reading(row.variant) for row in board.rows)
-    return readings and not claimed and all(validation_accuracy(row.run) is not None for row in board.rows)
-
-
-def _mean(values: Iterable[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return fmean(known) if known else None
-
-
-@dataclass
-class _Measuring:
-    board: Board
-    scores: BoardScores
-    twin: BoardScores | None  # the same under the leak-free protocol
-    externals: Sequence[BoardScores]
-    siblings: Sequence[BoardScores]  # with the same splits
-    source: Source
-    own: CheckedStudy | None
-    columns: Mapping[str, Mapping[str, str]]
-    data_replaced: bool
-    choosing: bool
+    def inputs(self) -> object:
+        """All that `view` depends on."""
+        related = (self.scores, self.twin, *self.externals, *self.siblings)
+        boards = [_content(one.board) for one in related if one]
+        origins = self.source.bundled, [self.source.ships(row) for row in self.board.rows]
+        declared = self.own, self.matches, self.models, self.columns
+        return boards, origins, declared, self.scores.asked, self.data_replaced
 
     @property
     def scorer(self) -> Scorer:
         return self.scores.scorer
 
     @cached_property
-    def relatives(self) -> Relatives:
-        return Relatives(self.scores, self.twin)
+    def data_replaced(self) -> bool:
+        """A folder keeps only a study's newest claims, so they are about the data that the task was last given."""
+        key = self.board.key
+        boards = [one for one in self.source.boards if (one.key.study, one.key.task) == (key.study, key.task)]
+        runs = [row.run for one in boards for row in one.rows if row.run.paper_data and row.run.kind != "outside"]
+        newest = max(runs, key=lambda run: run.finished_at, default=None)
+        return newest is not None and newest.data_fingerprint != self.board.run.data_fingerprint
 
     @cached_property
-    def task(self) -> Task | None:
-        return self.own.study.tasks.get(self.board.key.task) if self.own else None
+    def choosing(self) -> bool:
+        rows = self.board.rows
+        claimed = self.own and any(one.claim.task == self.board.key.task for one in self.own.claims)
+        readings = any(is_reading(row.variant) for row in rows)
+        return readings and not claimed and all(validation_accuracy(row.run) is not None for row in rows)
 
-    @property
-    def primary(self) -> str:
-        return self.task.primary if self.task else "accuracy"
-
-    @property
-    def task_title(self) -> str:
+    def _task_title(self) -> str:
         """A title describes the task's own data, and says nothing of what `--data` put in their place."""
         if self.task is None:
             return ""
-        run, data = self.board.rows[0].run, self.task.data
-        same = run.paper_data or run.data == (data if isinstance(data, str) else "+".join(data))
+        run = self.board.run
+        same = run.paper_data or run.data == "+".join(as_list(self.task.data))
         replaced = any(replaces_data(row.run) for row in self.board.rows)
         return self.task.title if same or not replaced else ""
 
-    @property
-    def undeclared_data(self) -> bool:
-        checks_paper = self.own and (self.own.study.paper or self.own.claims)
-        return (
-            bool(checks_paper and self.task and self.task.paper_data is None) and not self.board.rows[0].run.synthetic
-        )
-
-    @cached_property
-    def crowded(self) -> list[str]:
-        return [column for column, values in self.columns.items() if len(set(values.values())) > MAX_SUBGROUPS]
-
-    def view(self, matches: Sequence[Sequence[Match]], models: Sequence[Model | None]) -> BoardView:
-        board, key, run = self.board, self.board.key, self.board.rows[0].run
-        seeds = board.shared_seeds
-        views = [self._row(*each) for each in zip(board.rows, matches, models, strict=True)]
+    def view(self) -> BoardView:
+        board, key, run, seeds = self.board, self.board.key, self.board.run, self.board.shared_seeds
+        views = [self._row(*each) for each in zip(board.rows, self.matches, self.models, strict=True)]
         ranked = {i: self.scores.outcomes(row.on(seeds)) for i, row in enumerate(board.rows) if row.ranked and seeds}
         views, rank_notes = with_ranks(views, {} if self.choosing else ranked, self.primary)
         probes = board.floor_on(seeds)
         splits = {(job.run.seed, job.run.fold): job.run.split for row in board.rows for job in self._shown(row)}
+        has_paper, has_claims = bool(self.own and self.own.study.paper), bool(self.own and self.own.claims)
+        unsaid = self.task is not None and self.task.paper_data is None
+        undeclared = (has_paper or has_claims) and unsaid and not run.synthetic
         return BoardView(
             id=f"b-{digest(self.source.bundled, key)[:10]}",
             study=key.study,
             task=key.task,
-            task_title=self.task_title,
+            task_title=self._task_title(),
             data=key.data,
             test=key.test,
             data_fingerprint=run.data_fingerprint,
@@ -170,9 +131,8 @@ class _Measuring:
             overrides=dict(key.overrides),
             bundled=self.source.bundled,
             synthetic=run.synthetic,
-            stand_in=bool(self.own and self.own.study.paper)
-            and not (run.paper_data or run.synthetic or self.undeclared_data),
-            undeclared_data=self.undeclared_data,
+            stand_in=has_paper and not (run.paper_data or run.synthetic or undeclared),
+            undeclared_data=undeclared,
             choosing=self.choosing,
             classes=run.classes,
             positive=run.positive,
@@ -185,49 +145,38 @@ class _Measuring:
             related_share_at_least=fmean(split.related_share for split in splits.values()),
             lacking_patient_ids=lacking_patient_ids(splits.values()),
             floor=estimate(self.scores.outcomes(probes)) if probes else None,
-            notes=[
-                *self.scorer.notes,
-                *rank_notes,
-                *self._notes(),
-                *self._why_no_verdict(matches),
-            ],
+            notes=[*self.scorer.notes, *rank_notes, *self._notes(), *self._why_no_verdict()],
             rows=views,
         )
 
-    def _notes(self) -> list[str]:
+    def _notes(self) -> Iterator[str]:
         seeds, rows, how = self.board.shared_seeds, self.board.rows, self.scorer.scoring
-        notes = {
-            f"A score of {how.threshold} or more counts as positive, for every row.": how.threshold is not None,
-            f"Scored by patient: {RULES[how.rule]}. Patients who share a duplicate count as one.": how.unit
-            == "patient",
-            f"With fewer than {MIN_SEEDS} seeds, intervals and ranks leave out training noise.": len(seeds) < MIN_SEEDS,
-            "Rows are ranked on the seeds that they share; a verdict uses all of its row's.": any(
-                row.ranked and row.seeds != seeds for row in rows
-            ),
-            "Sweep points and other readings are not ranked: that would choose a setting by its test figure.": any(
-                row.complete and not row.ranked for row in rows
-            ),
-        }
-        crowded = [f"No subgroups by {column}: it has over {MAX_SUBGROUPS} values." for column in self.crowded]
-        return [note for note, applies in notes.items() if applies] + crowded
+        if how.threshold is not None:
+            yield f"A score of {how.threshold} or more counts as positive, for every row."
+        if how.unit == "patient":
+            yield f"Scored by patient: {RULES[how.rule]}. Patients who share a duplicate count as one."
+        if len(seeds) < MIN_SEEDS:
+            yield f"With fewer than {MIN_SEEDS} seeds, intervals and ranks leave out training noise."
+        if any(row.ranked and row.seeds != seeds for row in rows):
+            yield "Rows are ranked on the seeds that they share; a verdict uses all of its row's."
+        if any(row.complete and not row.ranked for row in rows):
+            yield "Sweep points and other readings are not ranked: that would choose a setting by its test figure."
+        for column in self.crowded:
+            yield f"No subgroups by {column}: it has over {MAX_SUBGROUPS} values."
 
-    def _why_no_verdict(self, matches: Sequence[Sequence[Match]]) -> list[str]:
+    def _why_no_verdict(self) -> Iterator[str]:
         """For a study with claims, the reasons that hold for the whole board."""
         if not (self.own and self.own.claims) or self.choosing:
-            return []
-        study, run = self.own.study, self.board.rows[0].run
-        claimed = any(match.own for found in matches for match in found)
-        test = f", test {run.test}" if run.external else ""
-        reasons = {
-            SYNTHETIC: run.synthetic,
-            f"No verdict: claims.csv has no headline claim with task {run.task}{test} and a row's model and variant.": (
-                not claimed and study.name not in bundled_studies()
-            ),
-            "A verdict needs the paper protocol, which is not among the study's protocols.": (
-                claimed and "paper" not in (run.protocol, *study.protocols)
-            ),
-        }
-        return [reason for reason, applies in reasons.items() if applies]
+            return
+        study, run = self.own.study, self.board.run
+        claimed = any(match.own for found in self.matches for match in found)
+        if run.synthetic:
+            yield SYNTHETIC
+        if not claimed and study.name not in bundled_studies():
+            task = f"task {run.task}, test {run.test}" if run.external else f"task {run.task}"
+            yield f"No verdict: claims.csv has no headline claim with {task} and a row's model and variant."
+        if claimed and "paper" not in (run.protocol, *study.protocols):
+            yield "A verdict needs the paper protocol, which is not among the study's protocols."
 
     def _shown(self, row: Row) -> Sequence[StoredJob]:
         return (row.ranked and row.on(self.board.shared_seeds)) or row.jobs
@@ -240,10 +189,11 @@ class _Measuring:
         held = row.complete and not run.synthetic
         seeds = tuple(sorted({job.run.seed for job in shown}))
         columns = [column for column in self.columns if column not in self.crowded]
-        ids = [name for job in shown for name in self.scores.predictions(job).ids]
+        images = Coded.of([name for job in shown for name in self.scores.predictions(job).ids])
         superseded = claims.is_superseded(run, model)
         assumptions = model.assumptions if model and not superseded else ()
-        detail = detail_of([job.run for job in shown], outcomes, jobs, self.primary, assumptions)
+        runs, stored = [job.run for job in shown], self.scores.stacked(shown)
+        command = shown_command(runs[-1].command, len(seeds), columns, self.scorer.scoring)
         view = RowView(
             id=self.scores.row_id(row),
             model=row.model,
@@ -254,26 +204,27 @@ class _Measuring:
             bundled=self.source.ships(row),
             pretrained=run.imagenet is not None,
             initial_weights=run.imagenet,
-            tuned=tuned_values([job.run for job in shown]),
+            tuned=tuned_values(runs),
             complete=row.complete,
             jobs=jobs,
             jobs_expected=row.expected,
             seeds=seeds,
-            tested=self.scorer.size(self.scores.stacked(shown), Coded.of(ids).codes),
+            tested=self.scorer.size(stored, images.codes),
             others_tried=row.others_tried,
             metrics=estimate(outcomes),
             published=[_published(match, outcomes if held else None, run.classes) for match in matches],
             superseded=superseded,
             assumed=model.assumed if model else None,
             train_accuracy=_mean(job.run.train_accuracy for job in row.jobs),
-            validation_accuracy=_mean(validation_accuracy(job.run) for job in shown),
+            validation_accuracy=_mean(map(validation_accuracy, runs)),
             parameters=run.parameters,
             train_seconds=_mean(job.run.timings.get("train") for job in row.jobs),
-            subgroups=[one for column in columns for one in self._subgroups(shown, column)],
+            subgroups=[one for column in columns for one in self._subgroups(column, stored, images)],
             finished_at=run.finished_at,
-            detail=replace(detail, command=shown_command(detail.command, len(seeds), columns, self.scorer.scoring)),
+            detail=detail_of(runs, outcomes, jobs, self.primary, assumptions, command),
         )
-        view = self._compared(view, row, outcomes, next((match for match in matches if match.own), None))
+        if row.complete:
+            view = self._compared(view, row, outcomes, next((match for match in matches if match.own), None))
         if not matches:
             return view
         if not held:
@@ -281,10 +232,9 @@ class _Measuring:
             return replace(view, verdict_reason=SYNTHETIC if run.synthetic else unfinished)
         return self._judged(view, row, matches[0])
 
-    def _subgroups(self, jobs: Sequence[StoredJob], column: str) -> Iterator[Subgroup]:
-        outcomes, ids = self.scores.stacked(jobs), [name for job in jobs for name in self.scores.predictions(job).ids]
-        values = Coded.of([self.columns[column].get(name.removesuffix(TWIN_SUFFIX)) or "(blank)" for name in ids])
-        for value, size, part in self.scorer.subgroups(outcomes, Coded.of(ids).codes, values):
+    def _subgroups(self, column: str, stored: Outcomes, images: Coded) -> Iterator[Subgroup]:
+        values = images.renamed(lambda name: self.columns[column].get(name.removesuffix(TWIN_SUFFIX)) or "(blank)")
+        for value, size, part in self.scorer.subgroups(stored, images.codes, values):
             yield Subgroup(column=column, value=value, images=size, metrics=estimate(part))
 
     def _job(self, job: StoredJob) -> JobLine:
@@ -292,12 +242,10 @@ class _Measuring:
             value = tally(self.scores.outcomes([job])).value(self.primary)
         except InputError:  # scoring by patient left nothing of this job
             value = None
-        folder = job.folder.relative_to(self._results_of(job)).as_posix()
+        # An outside row on a bundled board lies in the user's folder.
+        results = self.source.folder if job.folder.is_relative_to(self.source.folder) else job.folder.parents[3]
+        folder = job.folder.relative_to(results).as_posix()
         return JobLine(seed=job.run.seed, fold=job.run.fold, key=job.run.key, folder=folder, value=value)
-
-    def _results_of(self, job: StoredJob) -> Path:
-        """The source's folder or, for an outside row on a bundled board, the user's."""
-        return self.source.folder if job.folder.is_relative_to(self.source.folder) else job.folder.parents[3]
 
     def _judged(self, view: RowView, row: Row, match: Match) -> RowView:
         run, printed = row.run, as_printed(match.claim, match.metric, match.task)
@@ -331,11 +279,9 @@ class _Measuring:
 
     def _compared(self, view: RowView, row: Row, outcomes: Outcomes, match: Match | None) -> RowView:
         """`match` is the row's own claim."""
-        if not row.complete:
-            return view
         scores, run, probes = self.scores, row.run, self.board.floor_on(view.seeds)
         metric = match.metric if match else self.primary
-        external = (comparisons.external_gap(row, scores, one, match) for one in self.externals if match)
+        external = [comparisons.external_gap(row, scores, one, match) for one in self.externals if match]
         leaks = run.protocol == "paper" and not run.external and any(job.run.split.related_share for job in row.jobs)
         by_image = self.scorer.scoring.unit == "image"
         return replace(
@@ -346,6 +292,17 @@ class _Measuring:
             across=list(comparisons.across(row, scores, self.siblings, self.primary)) if row.ranked else [],
             by_relative=list(self.relatives.scores(row.jobs)) if leaks and by_image and not run.sweep else [],
         )
+
+
+def _content(board: Board) -> object:
+    """A job's record holds the hash of its predictions."""
+    rows = [([(job.run, job.folder.name) for job in row.jobs], row.others_tried) for row in board.rows]
+    return rows, [job.run for job in board.probes]
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None
 
 
 def _published(match: Match, outcomes: Outcomes | None, classes: Sequence[str]) -> Published:

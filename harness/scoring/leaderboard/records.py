@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from harness.audit.claims.misfits import Misfits
 from harness.audit.inspection.summary import DataSummary
+from harness.results.boards import competes
 from harness.results.context import Picture
 from harness.results.records import SplitSummary
 from harness.scoring.answers import Answer, Answers
@@ -212,6 +213,10 @@ class RowView(Struct, frozen=True, kw_only=True):
     @property
     def name(self) -> str:
         return f"{self.model} ({self.variant})" if self.variant else self.model
+
+    @property
+    def competes(self) -> bool:
+        return competes(self.variant, self.sweep)
 
     @property
     def has_verdict(self) -> bool:

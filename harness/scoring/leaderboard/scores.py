@@ -1,7 +1,6 @@
 """A board's stored predictions, read once and scored in one way."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -15,39 +14,38 @@ from harness.stats.outcomes import Outcomes
 from harness.stats.tally import tally
 
 
-@dataclass
 class BoardScores:
-    board: Board
-    source: Source
-    asked: Scoring
-    _read: dict[Path, JobPredictions] = field(default_factory=dict)
-    _highest: dict[str, Row] = field(default_factory=dict)
+    def __init__(self, board: Board, source: Source, asked: Scoring) -> None:
+        self.board, self.source, self.asked = board, source, asked
+        self._predictions: dict[Path, JobPredictions] = {}
+        self._outcomes: dict[tuple[Path, ...], Outcomes] = {}
 
     @cached_property
     def scorer(self) -> Scorer:
-        jobs = [job for row in self.board.rows for job in row.jobs]
+        jobs = self.board.jobs
         cuts = {None if job.run.threshold == 0.5 else job.run.threshold for job in jobs}
         has_ids = all(job.run.split.test.patients is not None for job in jobs)
         return Scorer(self.stacked(jobs), self.asked, cuts, has_ids=has_ids)
 
     def predictions(self, job: StoredJob) -> JobPredictions:
-        if job.folder not in self._read:
-            self._read[job.folder] = job.predictions()
-        return self._read[job.folder]
+        if job.folder not in self._predictions:
+            self._predictions[job.folder] = job.predictions()
+        return self._predictions[job.folder]
 
     def stacked(self, jobs: Sequence[StoredJob]) -> Outcomes:
         """As stored: by image, at each job's own threshold."""
         return stacked([job.run for job in jobs], [self.predictions(job) for job in jobs])
 
     def outcomes(self, jobs: Sequence[StoredJob]) -> Outcomes:
-        return self.scorer(self.stacked(jobs))
+        """The same jobs give the same object, so that they are counted only once."""
+        if (key := tuple(job.folder for job in jobs)) not in self._outcomes:
+            self._outcomes[key] = self.scorer(self.stacked(jobs))
+        return self._outcomes[key]
 
     def highest(self, metric: str) -> Row:
         """Of the ranked rows; there must be one."""
-        if metric not in self._highest:
-            seeds, rows = self.board.shared_seeds, [row for row in self.board.rows if row.ranked]
-            self._highest[metric] = max(rows, key=lambda row: tally(self.outcomes(row.on(seeds))).value(metric) or 0)
-        return self._highest[metric]
+        seeds, rows = self.board.shared_seeds, [row for row in self.board.rows if row.ranked]
+        return max(rows, key=lambda row: tally(self.outcomes(row.on(seeds))).value(metric) or 0)
 
     def row_id(self, row: Row) -> str:
         return f"r-{digest(self.source.ships(row), self.board.key, row.model, row.variant, row.run.kind)[:10]}"

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -39,30 +40,32 @@ class Source:
         return self.bundled and row.jobs[0].folder.is_relative_to(self.folder)
 
 
-def checked_bundled_studies() -> dict[str, CheckedStudy]:
-    files = {name: found.folder / CLAIMS_FILE for name, found in bundled_studies().items()}
-    return {
-        name: CheckedStudy.of(bundled_studies()[name].study, read_claims(path) if path.is_file() else [])
-        for name, path in files.items()
-    }
+@cache
+def checked_bundled_studies() -> Mapping[str, CheckedStudy]:
+    checked = {}
+    for name, found in bundled_studies().items():
+        path = found.folder / CLAIMS_FILE
+        checked[name] = CheckedStudy.of(found.study, read_claims(path) if path.is_file() else [])
+    return checked
+
+
+def bundled_papers() -> list[CheckedStudy]:
+    return [one for one in checked_bundled_studies().values() if one.study.paper]
 
 
 def with_outside_rows_placed(own: Source, shipped: Source) -> tuple[Source, Source]:
     """Outside rows that answer a bundled board stand on it, unless the user has trained that board too."""
     keys = {board.key for board in shipped.boards}
-    outside = {
-        board.key: board.rows
-        for board in own.boards
-        if board.key in keys and all(row.run.kind == "outside" for row in board.rows)
-    }
+    outside = {board.key: board.rows for board in own.boards if board.key in keys and board.only_outside}
     return (
         replace(own, boards=[board for board in own.boards if board.key not in outside]),
         replace(shipped, boards=[replace(one, rows=one.rows + outside.get(one.key, ())) for one in shipped.boards]),
     )
 
 
-def read_source(folder: Path, known: Mapping[str, CheckedStudy], *, bundled: bool, images: bool) -> Source:
+def read_source(folder: Path, *, bundled: bool, images: bool = False) -> Source:
     jobs, damaged = read_jobs(folder)
+    known = checked_bundled_studies()
 
     def records(name: str, kind: type[R]) -> dict[str, R]:
         found = {}
@@ -85,7 +88,7 @@ def read_source(folder: Path, known: Mapping[str, CheckedStudy], *, bundled: boo
         f"Earlier results of {run.model} in {run.study}/{run.task}: the version last asked for has no finished job."
         for run in displaced
     )
-    shown = {None, *(job.run.key for board in boards for row in board.rows for job in row.jobs)}
+    shown = {None, *(job.run.key for board in boards for job in board.jobs)}
     return Source(
         folder=folder,
         bundled=bundled,

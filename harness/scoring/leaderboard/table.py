@@ -11,12 +11,12 @@ from msgspec.structs import replace
 from harness.errors import InputError, one_of
 from harness.metrics import BOARD_METRICS
 from harness.paths import bundled_root
-from harness.results.boards import Board, Row, is_reading
+from harness.results.boards import Board, Row
 from harness.results.store import results_folder
 from harness.scoring.leaderboard.measure import measure_boards
 from harness.scoring.leaderboard.records import BoardView, Metrics, RowView
 from harness.scoring.leaderboard.scores import BoardScores
-from harness.scoring.leaderboard.sources import Source, checked_bundled_studies, read_source, with_outside_rows_placed
+from harness.scoring.leaderboard.sources import Source, read_source, with_outside_rows_placed
 from harness.scoring.scorer import Scoring
 from harness.stats.curves import Curve, roc_curve
 from harness.stats.outcomes import Outcomes
@@ -115,13 +115,8 @@ def _usual_metrics(board: BoardView) -> tuple[str, ...]:
     return tuple(dict.fromkeys((board.primary, *USUAL_METRICS)))[: len(USUAL_METRICS)]
 
 
-def _competes(row: RowView) -> bool:
-    """To mark the best of a sweep or of a paper's readings would choose a setting by its test figure."""
-    return not (row.sweep or is_reading(row.variant))
-
-
 def _best_marked(rows: Sequence[TableRow], metrics: Sequence[str]) -> list[TableRow]:
-    rivals = {i: one.row for i, one in enumerate(rows) if _competes(one.row) and not one.board.choosing}
+    rivals = {i: one.row for i, one in enumerate(rows) if one.row.competes and not one.board.choosing}
     best: dict[int, tuple[str, ...]] = dict.fromkeys(range(len(rows)), ())
     for metric in metrics:
         values = {i: value for i, row in rivals.items() if (value := row.metrics[metric].value) is not None}
@@ -132,17 +127,16 @@ def _best_marked(rows: Sequence[TableRow], metrics: Sequence[str]) -> list[Table
 
 
 def _candidates(results: Path, scoring: Scoring, wanted: str) -> list[_Candidate]:
-    known, shipped = checked_bundled_studies(), results_folder(bundled_root()).resolve()
-    sources = [read_source(results.resolve(), known, bundled=False, images=False)]
-    if any(row.run.kind == "outside" for board in sources[0].boards for row in board.rows):
-        sources = list(with_outside_rows_placed(sources[0], read_source(shipped, known, bundled=True, images=False)))
+    own = read_source(results.resolve(), bundled=False)
+    sources = [own]
+    if any(board.only_outside for board in own.boards):
+        shipped = read_source(results_folder(bundled_root()).resolve(), bundled=True)
+        sources = list(with_outside_rows_placed(own, shipped))
     source, boards = _same_splits(results, sources, wanted)
-    papers = [study for study in known.values() if study.study.paper]
     found = []
-    for board, view in zip(source.boards, measure_boards(source, papers, scoring), strict=True):
-        if any(board is one for one in boards):
-            scores, views = BoardScores(board, source, scoring), {row.id: row for row in view.rows}
-            found += [_Candidate(scores, row, view, views[scores.row_id(row)]) for row in board.rows]
+    for board, view in zip(boards, measure_boards(source, boards, scoring), strict=True):
+        scores, views = BoardScores(board, source, scoring), {row.id: row for row in view.rows}
+        found += [_Candidate(scores, row, view, views[scores.row_id(row)]) for row in board.rows]
     return found
 
 
@@ -153,7 +147,7 @@ def _same_splits(results: Path, sources: Sequence[Source], wanted: str) -> tuple
         for board in source.boards:
             if not all(source.ships(row) for row in board.rows):
                 key, origin = board.key, "bundled" if source.bundled else ""
-                splits = f"{board.rows[0].run.split.rule.kind}/{key.split_key[:4]}{key.test_fingerprint[:4]}"
+                splits = f"{board.run.split.rule.kind}/{key.split_key[:4]}{key.test_fingerprint[:4]}"
                 name = (key.study, key.task, key.test, key.protocol, key.profile, origin, splits)
                 families.setdefault(name, (source, []))[1].append(board)
     if not families:
@@ -189,7 +183,7 @@ def _named(found: Sequence[_Candidate]) -> dict[str, _Candidate]:
 
 
 def _comparable(found: Mapping[str, _Candidate], metric: str, notes: list[str]) -> list[str]:
-    finished = {name: one.row for name, one in found.items() if one.row.complete and _competes(one.row)}
+    finished = {name: one.row for name, one in found.items() if one.row.complete and one.row.competes}
     if not finished:
         raise InputError(itemised("No row here is finished and ranked. Name the rows with --row", found))
     counts = Counter(row.seeds for row in finished.values())
