@@ -15,8 +15,8 @@ from harness.train.spec import Training
 MOST_JOBS_A_GPU = 4  # they overlap one job's setting up with another's arithmetic
 _USUAL_JOB_GIGABYTES = 4
 _OUR_SHARE_OF_MEMORY = 0.8
-_SCALING = 0.7  # n threads are about n ** 0.7 times as quick as one
-_WORTHWHILE = 0.9  # a smaller gain is not worth other rounding
+_SERIAL = 0.05  # the share of a job that more threads do not shorten
+_WORTHWHILE = 0.95  # a smaller gain is not worth other rounding
 _GMACS_A_SECOND = {"fp32": 60, "bf16": 150, "mps": 400, "cuda": 5000}  # a core's or a GPU's, for the first estimate
 
 
@@ -111,7 +111,7 @@ def _share_out(planned: Sequence[Training], cores: int) -> dict[str, int]:
 
 
 def _time(threads: int, size: float) -> float:
-    return float(size / threads**_SCALING)
+    return size * (_SERIAL + (1 - _SERIAL) / threads)
 
 
 def _duration(work: Sequence[tuple[int, float]], workers: int, cores: int) -> float:
