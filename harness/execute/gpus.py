@@ -18,19 +18,22 @@ _WHEELS = (
 )
 
 
+def try_gpus(device: str) -> dict[str, float]:
+    """The GPUs that may work, with their free gigabytes. Their trials go on in the background."""
+    listed = _listed(device)
+    for name, (identity, _) in listed.items():
+        _trial(name, identity)
+    return {name: free for name, (_, free) in listed.items()}
+
+
 def find_gpus(device: str) -> dict[str, float]:
     """The GPUs to use, with their free gigabytes."""
-    if device == "cpu":
-        return {}
-    if device == "mps":
-        listed = {"mps": (platform.platform(), machine.free_gigabytes())}
-    elif device in ("auto", "cuda") or (device.startswith("cuda:") and device[5:].isdecimal()):
-        listed = {name: card for name, card in _visible_cards().items() if device in ("auto", "cuda", name)}
-    else:
-        raise InputError(f"Unknown device {device!r}. Valid: auto, cpu, cuda, cuda:N, mps.")
+    listed = _listed(device)
     faults = {name: fault for name, (identity, _) in listed.items() if (fault := _fault(name, identity))}
     found = {name: free for name, (_, free) in listed.items() if name not in faults}
-    reasons = " ".join([*faults.values(), *[_WHEELS] * (device != "mps")]) if faults else ""
+    reasons = " ".join(faults.values())
+    if faults and device != "mps":
+        reasons += f" {_WHEELS}"
     if not found and device != "auto":
         raise InputError(f"--device {device}: {reasons or 'no such GPU is here.'}")
     if faults:
@@ -41,6 +44,16 @@ def find_gpus(device: str) -> dict[str, float]:
 @cache
 def _say_once(note: str) -> None:
     print(note, file=sys.stderr)
+
+
+def _listed(device: str) -> dict[str, tuple[str, float]]:
+    if device == "cpu":
+        return {}
+    if device == "mps":
+        return {"mps": (platform.platform(), machine.free_gigabytes())}
+    if device in ("auto", "cuda") or (device.startswith("cuda:") and device[5:].isdecimal()):
+        return {name: card for name, card in _visible_cards().items() if device in ("auto", "cuda", name)}
+    raise InputError(f"Unknown device {device!r}. Valid: auto, cpu, cuda, cuda:N, mps.")
 
 
 def _visible_cards() -> dict[str, tuple[str, float]]:
@@ -63,18 +76,28 @@ def _cards() -> list[tuple[str, float]]:
 
 
 @cache
+def _trial(device: str, identity: str) -> subprocess.Popen[str] | None:
+    """In a process of its own, which may crash, and which hands its memory back. None if it has passed before."""
+    if load(__name__, bool, _tried(device, identity)):
+        return None
+    command = [sys.executable, "-P", "-m", "harness.train.device", device]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True, errors="replace")
+
+
+def _tried(device: str, identity: str) -> object:
+    return device, identity, version("torch"), sys.executable
+
+
+@cache
 def _fault(device: str, identity: str) -> str | None:
     """Why torch cannot compute there. Asking costs seconds, so a success is remembered."""
-    inputs = (device, identity, version("torch"), sys.executable)
-    if load(__name__, bool, inputs):
+    if (trial := _trial(device, identity)) is None:
         return None
-    # In a process of its own, which may crash, and which hands its memory back.
-    command = [sys.executable, "-P", "-m", "harness.train.device", device]
-    answer = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
-    if not answer.returncode:
-        save(__name__, inputs, True)
+    printed, _ = trial.communicate()
+    if not trial.returncode:
+        save(__name__, _tried(device, identity), True)
         return None
-    reason = answer.stdout.strip() or f"the trial ended with status {answer.returncode}"
+    reason = printed.strip() or f"the trial ended with status {trial.returncode}"
     if "out of memory" in reason:  # it works, and may be free again soon
         return None
     return f"torch {version('torch')} cannot use {device} ({identity}): {reason.rstrip('.')}."

@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from harness.errors import InputError
 from harness.execute import machine
-from harness.execute.gpus import find_gpus
+from harness.execute.gpus import find_gpus, try_gpus
 from harness.train.network import Network
 from harness.train.spec import Training
 
@@ -80,7 +80,7 @@ def _cpu_slots(widths: Sequence[int], most: int, cores: int) -> list[Slot]:
 def likely_slots(device: str, jobs: int | None) -> list[Slot]:
     """Workers to start before the plan is known. Beside a GPU, starting is much of a short run and cores are spare."""
     try:
-        gpus = find_gpus(device)
+        gpus = try_gpus(device)
     except InputError:  # it matters only if something is left to train
         return []
     return [*_gpu_slots(gpus, _USUAL_JOB_GIGABYTES, None)[:MOST_JOBS_A_GPU][:jobs], PROBE_SLOT] if gpus else []

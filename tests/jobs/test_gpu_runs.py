@@ -56,7 +56,7 @@ def workers(monkeypatch):
 
     monkeypatch.setattr(pool, "Worker", Noted)
     monkeypatch.setattr(gpus, "_cards", lambda: [("Tesla V100, 535.1", 8)])
-    monkeypatch.setattr(gpus, "_fault", lambda *_: None)
+    monkeypatch.setattr(gpus, "_trial", lambda *_: None)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     return started
 
