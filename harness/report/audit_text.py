@@ -1,8 +1,10 @@
-"""An audit of a data set, for the terminal and as JSON."""
+"""An audit of a data set, for the terminal."""
 
 import textwrap
 
 from harness.metrics import metric_title
+from harness.report.headlines import audit_questions
+from harness.report.words import audit_split
 from harness.scoring.answers import QUESTIONS
 from harness.scoring.audits import THINNED, DataAudit
 from harness.text import aligned, counted, number, printable
@@ -11,8 +13,6 @@ _BAR, _WIDTH = 30, 100
 
 
 def audit_text(audit: DataAudit) -> str:
-    rule = audit.split.rule
-    how = "its own split" if rule.kind == "given" else f"{audit.seeds} × {rule.folds}-fold cross-validation"
     features = f", {audit.backbone} features" if audit.backbone else ""
     rows = [["Model", "Protocol", f"{metric_title(audit.metric, capital=True)} (95%)", ""]]
     if audit.claimed is not None:
@@ -20,12 +20,12 @@ def audit_text(audit: DataAudit) -> str:
     for model in dict.fromkeys(rung.model for rung in audit.rungs):
         for protocol in ("paper", THINNED, "leak-free"):
             if figure := audit.figure(model, protocol):
-                rows.append([model * (protocol == "paper"), protocol, str(figure), _bar(figure.value)])
+                rows.append([model if protocol == "paper" else "", protocol, str(figure), _bar(figure.value)])
     if audit.chance is not None:
         rows.append(["chance", "", number(audit.chance), _bar(audit.chance)])
-    answered = [[QUESTIONS[key], one.answer] for key, one in audit.answers.items() if _was_asked(audit, key)]
+    answered = [[QUESTIONS[key], one.answer] for key, one in audit.answers.items() if key in audit_questions(audit)]
     paragraphs = [
-        [printable(f"{audit.data}: {counted(audit.images, 'image')}, {how}{features}")],
+        [printable(f"{audit.data}: {counted(audit.images, 'image')}, {audit_split(audit)}{features}")],
         aligned(rows),
         [_wrapped(f"Note: {note}") for note in audit.notes],
         aligned(answered),
@@ -33,10 +33,6 @@ def audit_text(audit: DataAudit) -> str:
         [_wrapped(" ".join(audit.sentences))],
     ]
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
-
-
-def _was_asked(audit: DataAudit, question: str) -> bool:
-    return question in ("leak_free", "shortcut") or (question == "arithmetic" and bool(audit.claim))
 
 
 def _bar(value: float | None) -> str:

@@ -1,5 +1,7 @@
 """What a table for a paper says in words: its rows' names, its caption and its methods."""
 
+from collections.abc import Iterator
+
 from msgspec.structs import replace
 
 from harness.metrics import metric_title
@@ -24,7 +26,9 @@ def distinction(one: TableRow, table: Table) -> str:
     for key, value in one.board.overrides.items():
         if key != "frozen" and any(other.board.overrides.get(key) != value for other in others):
             parts.append(f"{key.replace('_', ' ')} {value}")
-    return ", ".join(parts + ["earlier rebuild"] * one.row.superseded)
+    if one.row.superseded:
+        parts.append("earlier rebuild")
+    return ", ".join(parts)
 
 
 def full_label(one: TableRow, table: Table) -> str:
@@ -32,31 +36,29 @@ def full_label(one: TableRow, table: Table) -> str:
 
 
 def caption(table: Table) -> str:
-    board, seeds = table.board, len(table.rows[0].row.seeds)
-    origins = {origin(one.row) for one in table.rows}
+    return " ".join(filter(None, _caption(table)))
+
+
+def _caption(table: Table) -> Iterator[str]:
+    board, rows = table.board, [one.row for one in table.rows]
+    origins, sizes, seeds = set(map(origin, rows)), {row.tested for row in rows}, {len(row.seeds) for row in rows}
     wary = [name for name, warns in words.conditions(replace(board, overrides={})).items() if warns]
     conditions = [words.split_name(board), f"{board.protocol} protocol", *(origins if len(origins) == 1 else ()), *wary]
-    alike = all(len(one.row.seeds) == seeds for one in table.rows)
-    mean = f"means over {seeds} seeds" if seeds > 1 else "from one seed"
-    sizes = {one.row.tested for one in table.rows}
     tested = f"{counted(max(sizes), f'test {board.unit}')} of " if len(sizes) == 1 else ""
-    sentences = [
-        f"Results on {tested}{board.test}{f', after training on {board.data}' * (board.test != board.data)}"
-        f" ({', '.join(conditions)}).",
-        f"Figures are {mean if alike else 'means over the seeds that each row has'}, with 95% intervals"
-        + (" that leave out training noise." if min(len(one.row.seeds) for one in table.rows) < MIN_SEEDS else "."),
-        f"The positive class is {board.positive}." if board.positive else "Classes are macro-averaged.",
-        "Bold marks the highest figure, which need not be significantly so." * any(one.best for one in table.rows),
-        words.purpose_sentence(board),
-    ]
+    trained = f", after training on {board.data}" if board.test != board.data else ""
+    yield f"Results on {tested}{board.test}{trained} ({', '.join(conditions)})."
+    over = f"{max(seeds)} seeds" if len(seeds) == 1 else "the seeds that each row has"
+    noise = " that leave out training noise" if min(seeds) < MIN_SEEDS else ""
+    yield f"Figures are {'from one seed' if seeds == {1} else f'means over {over}'}, with 95% intervals{noise}."
+    yield f"The positive class is {board.positive}." if board.positive else "Classes are macro-averaged."
+    if any(one.best for one in table.rows):
+        yield "Bold marks the highest figure, which need not be significantly so."
+    yield words.purpose_sentence(board)
     if table.against:
-        sentences.append(
-            f"Δ is the paired difference from {full_label(table.against, table)}; "
-            f"its 95% interval and p are corrected for all pairs of the {len(table.rows)} models."
-        )
+        yield f"Δ is the paired difference from {full_label(table.against, table)};"
+        yield f"its 95% interval and p are corrected for all pairs of the {len(rows)} models."
     if table.floor:
-        sentences.append("The shortcut floor is a small model that sees only the images' outer border.")
-    return " ".join(filter(None, sentences))
+        yield "The shortcut floor is a small model that sees only the images' outer border."
 
 
 def table_methods(table: Table) -> str:
@@ -65,17 +67,11 @@ def table_methods(table: Table) -> str:
         replace(one.row, model=full_label(one, table) if names.count(name) > 1 else name, variant=None)
         for one, name in zip(table.rows, names, strict=True)
     ]
-    board = replace(table.board, rows=rows, seeds=rows[0].seeds)
-    unshown = (
-        f"{counted(table.unshown, 'further row')} on these splits {'is' if table.unshown == 1 else 'are'} not shown."
-    )
-    return " ".join(
-        [
-            methods.methods_of(board),
-            *[unshown] * bool(table.unshown),
-            methods.intervals("P-values", "the table's models"),
-        ]
-    )
+    board = replace(table.board, rows=rows, seeds=rows[0].seeds, floor=table.floor)
+    text = methods.methods_of(board)
+    if further := table.unshown:
+        text += f" {counted(further, 'further row')} on these splits {'is' if further == 1 else 'are'} not shown."
+    return " ".join([text, methods.intervals([board], "P-values", "the table's models")])
 
 
 def verdicts(board: BoardView) -> list[str]:

@@ -12,7 +12,7 @@ from harness.report.lines import estimates, report_lines, table_lines
 from harness.scoring.audits import DataAudit
 from harness.scoring.compare import Comparison
 from harness.scoring.leaderboard.records import Report
-from harness.scoring.leaderboard.table import Table, whole_board
+from harness.scoring.leaderboard.table import Table, usual_metrics
 from harness.scoring.score import Score, Scores
 from harness.stats.intervals import Estimate
 from harness.tables.display import Lines, Shown, lines_of, shown
@@ -134,8 +134,8 @@ def _audit_shown(audit: DataAudit) -> list[Shown]:
 @shown.register
 def _report_shown(report: Report) -> list[Shown]:
     parts = []
-    for board in (one for one in report.boards if one.has_own_rows or report.is_checkout):
-        metrics = whole_board(board).metrics
+    for board in report.own_boards:
+        metrics = usual_metrics(board)
         rows = [(words.full_rank(row), words.row_label(row), row.metrics) for row in board.rows]
         rows += [("", "Shortcut floor", board.floor)] if board.floor else []
         lines = [{"Rank": rank, "Model": name} | _worded(figures, metrics) for rank, name, figures in rows]
@@ -144,18 +144,16 @@ def _report_shown(report: Report) -> list[Shown]:
     return [*parts, Shown(f"Leaderboard: {report.page}", notes=[f"Not counted: {one}" for one in report.damaged])]
 
 
-def _table_cells(table: Table) -> list[dict[str, str]]:
-    lines = [
-        {"Row": " ".join(filter(None, [one.name, note and f"[{note}]"]))} | _worded(one.row.metrics, table.metrics)
-        for one in table.rows
-        for note in [captions.distinction(one, table)]
-    ]
-    for line, found in zip(lines, (one.difference for one in table.rows), strict=True):
+def _table_cells(table: Table, metrics: tuple[str, ...]) -> list[dict[str, str]]:
+    lines = []
+    for one in table.rows:
+        note = captions.distinction(one, table)
+        lines.append({"Row": f"{one.name} [{note}]" if note else one.name} | _worded(one.row.metrics, metrics))
         if table.against:
-            line[f"Minus {table.against.name}"] = words.difference(found) if found else ""
-            line["p"] = p_text(found.p_value) if found else ""
+            lines[-1][f"Minus {table.against.name}"] = words.difference(one.difference) if one.difference else ""
+            lines[-1]["p"] = p_text(one.difference.p_value) if one.difference else ""
     if table.floor:
-        lines.append(dict.fromkeys(lines[0], "") | {"Row": "shortcut floor"} | _worded(table.floor, table.metrics))
+        lines.append(dict.fromkeys(lines[0], "") | {"Row": "shortcut floor"} | _worded(table.floor, metrics))
     return lines
 
 
@@ -165,12 +163,12 @@ def _written(table: Table) -> str:
 
 @shown.register
 def _table_shown(table: Table) -> list[Shown]:
-    return [Shown(table.board.title, _table_cells(table), [captions.caption(table), *table.notes, _written(table)])]
+    notes = [captions.caption(table), *table.notes, _written(table)]
+    return [Shown(table.board.title, _table_cells(table, table.metrics), notes)]
 
 
 def table_text(table: Table) -> str:
     """For the terminal, with the metric that is compared."""
-    others = {metric_title(metric, capital=True) for metric in table.metrics[1:]}
-    lines = [{key: cell for key, cell in line.items() if key not in others} for line in _table_cells(table)]
+    lines = _table_cells(table, table.metrics[:1])
     cells = [list(lines[0]), *(list(line.values()) for line in lines)]
     return "\n".join([*aligned(cells), "", *map(printable, [*table.notes, _written(table)])])

@@ -7,7 +7,7 @@ import msgspec
 from jinja2 import Environment
 
 from harness.report.lines import where
-from harness.report.methods import INTERVALS, methods_of
+from harness.report.methods import intervals, methods_of
 from harness.report.page import environment
 from harness.scoring.leaderboard.records import BoardView, Report, StudyView
 from harness.text import json_text, markdown_text
@@ -28,7 +28,7 @@ def as_json(report: Report) -> str:
         ],
         "datasets": report.datasets,
         "audits": report.audits,
-        "methods": INTERVALS,
+        "methods": intervals(report.boards),
         "damaged": report.damaged,
     }
     return json_text(document, indent=1) + "\n"

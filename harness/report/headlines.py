@@ -97,7 +97,9 @@ def run_label(line: Line) -> str:
     if line.main is None or line.main.row.has_verdict or not line.reproduced:
         return "Our rebuild" if line.bundled else "Your rebuild"
     board = line.main.board
-    return "Stand-in run" if board.stand_in else "Your run" if board.undeclared_data else "Altered run"
+    if board.stand_in:
+        return "Stand-in run"
+    return "Your run" if board.undeclared_data else "Altered run"
 
 
 def caution(study: StudyView, line: Line) -> str:
@@ -135,6 +137,10 @@ def abstract_note(study: StudyView, line: Line) -> str:
                 why = other.note[0].lower() + other.note[1:].removesuffix(".")
                 return f"We show {shown.text} from {claim.where}, not the abstract's {figure.text} ({why})."
     return ""
+
+
+def audit_questions(audit: DataAudit) -> tuple[str, ...]:
+    return (*AUDIT_QUESTIONS, "arithmetic") if audit.claim else AUDIT_QUESTIONS
 
 
 def audit_caution(audit: DataAudit) -> str:
@@ -198,12 +204,9 @@ def external_tests(report: Report) -> list[Note]:
             tests[board.bundled, board.study, board.task, board.data, board.test, board.profile].append(board)
     found = []
     for boards in tests.values():
-        first, rows = boards[0], [row for board in boards for row in board.rows if row.complete]
-        weak, whose = sum(not row.beats_chance for row in rows), "bundled" if first.bundled else "your"
-        if 2 * weak > len(rows):
-            text = (
-                f"Trained on {first.data} and tested on {first.test}, {weak} of {counted(len(rows), 'row')} "
-                f"are not shown to beat chance ({whose} {first.study} runs, {first.profile} profile)."
-            )
+        first = boards[0]
+        if weak := words.at_chance(row for board in boards for row in board.rows):
+            runs = f"{'bundled' if first.bundled else 'your'} {first.study} runs, {first.profile} profile"
+            text = f"Trained on {first.data} and tested on {first.test}, {weak} are not shown to beat chance ({runs})."
             found.append(Note("External test", text, first.id))
     return found

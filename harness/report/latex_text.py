@@ -36,32 +36,26 @@ _CYRILLIC = {
 _LONGEST_PIECE = 12  # letters of a name without a place to break it
 
 
-class Latex(str):
-    """Markup, which is not escaped again."""
-
-
-def latex_text(value: object) -> str:
-    if isinstance(value, Latex):
-        return value
+def latex_text(text: str) -> str:
     parts = []
-    for cyrillic, letters in groupby(unicodedata.normalize("NFC", printable(str(value))), _CYRILLIC.__contains__):
+    for cyrillic, letters in groupby(unicodedata.normalize("NFC", printable(text)), _CYRILLIC.__contains__):
         if cyrillic:
             # The kerns keep the font from joining two letters into a third.
-            text = r"\kern0pt".join(rf"\symbol{{{_CYRILLIC[one]}}}" for one in letters)
-            parts.append(f"{{{USES_CYRILLIC}{{m}}{{n}}{text}}}")
+            signs = r"\kern0pt".join(rf"\symbol{{{_CYRILLIC[one]}}}" for one in letters)
+            parts.append(f"{{{USES_CYRILLIC}{{m}}{{n}}{signs}}}")
         else:
             parts += map(_letter, letters)
-    return Latex("".join(parts))
+    return "".join(parts)
 
 
-def breakable(name: str) -> Latex:
+def breakable(name: str) -> str:
     """For a narrow column: a long word may break after a sign, or failing that anywhere."""
 
     def word(text: str) -> str:
         pieces = re.findall(rf"[^_:/.=]{{1,{_LONGEST_PIECE}}}[_:/.=]*|[_:/.=]+", text)
         return r"\allowbreak{}".join(map(latex_text, pieces if len(text) > _LONGEST_PIECE else [text]))
 
-    return Latex(" ".join(map(word, unicodedata.normalize("NFC", name).split())))
+    return " ".join(map(word, unicodedata.normalize("NFC", name).split()))
 
 
 def _letter(letter: str) -> str:
@@ -70,7 +64,8 @@ def _letter(letter: str) -> str:
     if letter in _SYMBOLS or letter in _NEED_T1:
         from pylatexenc.latexencode import unicode_to_latex
 
-        return "{" + r"\fontencoding{T1}\selectfont" * (letter in _NEED_T1) + str(unicode_to_latex(letter)) + "}"
+        font = r"\fontencoding{T1}\selectfont" if letter in _NEED_T1 else ""
+        return f"{{{font}{unicode_to_latex(letter)}}}"
     base, *marks = list(unicodedata.normalize("NFD", letter))
     if not marks or not base.isalpha() or any(mark not in _ACCENTS for mark in marks):
         return f"{{[}}U+{ord(letter):04X}{{]}}"

@@ -1,30 +1,30 @@
 """A board's methods paragraph, fit to go into a paper."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from harness import __version__
 from harness.report import words
 from harness.report.recipes import training_sentences
 from harness.results.records import PartSize
-from harness.scoring.leaderboard.records import BoardView, RowView
+from harness.scoring.leaderboard.records import BoardView
 from harness.stats.intervals import DRAWS
 from harness.stats.outcomes import MIN_SEEDS
 from harness.text import counted
 
 
-def intervals(tested: str, family: str) -> str:
+def intervals(boards: Sequence[BoardView], tested: str = "Rank intervals and p-values", family: str = "a board") -> str:
+    floor = any(board.floor or any(row.over_floor for row in board.rows) for board in boards)
+    border = "The shortcut floor is a small model trained on the same splits that sees only the images' outer border. "
     return (
         "Intervals are 95% intervals from a Bayesian bootstrap over groups (a patient's images, duplicates and derived "
         f"copies; {DRAWS:,} draws), with one imaginary group, counted once as right and once as wrong, so that a small "
         "or perfect sample keeps a width. "
         f"Folds are pooled and seeds averaged; from {MIN_SEEDS} seeds on, the spread between seeds is included. "
         f"{tested} come from a sign-flip permutation test over groups, corrected for all pairs of {family} "
-        "by the maximum statistic. The shortcut floor is a small model trained on the same splits that sees only "
-        f"the images' outer border. Computed with imaging-harness {__version__}."
+        f"by the maximum statistic. {border if floor else ''}Computed with imaging-harness {__version__}."
     )
 
 
-INTERVALS = intervals("Rank intervals and p-values", "a board")
 CHANCE = "A row beats chance if the whole interval of its AUC lies above 0.5 (without scores: of its MCC above 0)."
 VERDICT_RULES = {
     "consistent": "The printed figure lies inside the 95% range of what reruns of our rebuild would print. The excess "
@@ -38,47 +38,50 @@ VERDICT_RULES = {
 
 
 def methods_of(board: BoardView) -> str:
-    """What is particular to this board; `INTERVALS` follows it."""
+    """What is particular to this board; `intervals` follows it."""
+    return " ".join(filter(None, _sentences(board)))
+
+
+def _sentences(board: BoardView) -> Iterator[str]:
     split, several = board.split, len(board.seeds) > 1 or board.folds > 1
-    by = "as the study describes" if board.protocol == "paper" else "by group, so that no known relatives were parted"
-    how = "kept its own split" if split.rule.kind == "given" else f"was split ({words.split_name(board)}) {by}"
-    if split.rule.kind == "all":
-        how = "was all used for training"
+    rows = [row for row in board.rows if row.complete] or board.rows
+    data = f"{'synthetic ' if board.synthetic else ''}data set {board.data} (fingerprint {board.data_fingerprint})"
+    yield f"The {data} {_how_split(board)}, with {counted(len(board.seeds), 'seed')}."
+    yield words.purpose_sentence(board)
+    if board.test != board.data:
+        yield f"Models were tested on {board.test}."
     parts = {"training": split.train, "validation": split.validation, "test": split.test}
     sizes = "; ".join(f"{name}, {_size(part)}" for name, part in parts.items() if part.images)
-    scored = "Figures are macro averages over the classes." if board.positive is None else ""
-    rows = [row for row in board.rows if row.complete] or board.rows
-    shortened = board.profile == "quick" and not all(row.outside for row in rows)
-    training = "the first split's training" if board.folds > 1 else "training"
-    sentences = [
-        f"The {'synthetic ' if board.synthetic else ''}data set {board.data} (fingerprint {board.data_fingerprint})"
-        f" {how}, with {counted(len(board.seeds), 'seed')}.",
-        words.purpose_sentence(board),
-        f"Models were tested on {board.test}." if board.test != board.data else "",
-        f"{'The first split' if several else 'The split'} held: {sizes}.",
-        _scored(board, rows) if several else "",
-        f"{counted(split.dropped, 'image')} related to test images had to be left out of {training}."
-        if split.dropped
-        else "",
-        f"{counted(split.excluded, 'image')} of {board.test} had relatives in {board.data} and went untested."
-        if split.excluded
-        else "",
-        "" if split.dropped or split.excluded else "The split excluded no image.",
-        words.leak_sentence(board),
-        f"The largest group holds {counted(split.largest_group, 'image')}.",
-        scored or f"The positive class is {board.positive}.",
-        *training_sentences(rows),
-        "These settings are the study's quick profile, which is meant for a first look." if shortened else "",
-        words.floor_sentence(board),
-        *board.notes,
-    ]
-    return " ".join(filter(None, sentences))
+    yield f"{'The first split' if several else 'The split'} held: {sizes}."
+    if several:
+        least, most = min(row.tested for row in rows), max(row.tested for row in rows)
+        start = f"{least:,} to " if least < most else ""
+        yield f"Over all seeds and folds, each model was tested on {start}{counted(most, f'different {board.unit}')}."
+    if split.dropped:
+        training = "the first split's training" if board.folds > 1 else "training"
+        yield f"{counted(split.dropped, 'image')} related to test images had to be left out of {training}."
+    if split.excluded:
+        yield f"{counted(split.excluded, 'image')} of {board.test} had relatives in {board.data} and went untested."
+    if not (split.dropped or split.excluded):
+        yield "The split excluded no image."
+    yield words.leak_sentence(board)
+    yield f"The largest group holds {counted(split.largest_group, 'image')}."
+    averaged = "Figures are macro averages over the classes."
+    yield averaged if board.positive is None else f"The positive class is {board.positive}."
+    yield from training_sentences(rows)
+    if board.profile == "quick" and not all(row.outside for row in rows):
+        yield "These settings are the study's quick profile, which is meant for a first look."
+    yield words.floor_sentence(board)
+    yield from board.notes
 
 
-def _scored(board: BoardView, rows: Sequence[RowView]) -> str:
-    least, most = (choose(row.tested for row in rows) for choose in (min, max))
-    amount = f"{least:,} to " * (least < most) + counted(most, f"different {board.unit}")
-    return f"Over all seeds and folds, each model was tested on {amount}."
+def _how_split(board: BoardView) -> str:
+    if board.split.rule.kind == "given":
+        return "kept its own split"
+    if board.split.rule.kind == "all":
+        return "was all used for training"
+    by = "as the study describes" if board.protocol == "paper" else "by group, so that no known relatives were parted"
+    return f"was split ({words.split_name(board)}) {by}"
 
 
 def _size(part: PartSize) -> str:

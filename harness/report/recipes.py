@@ -1,12 +1,12 @@
 """How a board's rows were trained, in sentences. What all rows share is said once."""
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 
 from harness.metrics import metric_title
-from harness.results.records import is_imagenet
 from harness.scoring.leaderboard.records import RowView
-from harness.study.schema import Recipe
+from harness.scoring.leaderboard.titles import other_weights
 from harness.text import counted, joined
 
 _WORDS = {
@@ -44,81 +44,62 @@ _PHRASES = {
     "warmup": "a warm-up over {} of all steps",
     "settings": "{}",
 }
-_FOR_FROZEN = ("size", "normalize", "enhance", "enhanced", "classifier", "class weights", "threshold")
-_RECIPE_KEYS = [key.replace("_", " ") for key in Recipe.__struct_fields__]
 
 
 def origin(row: RowView) -> str:
     """Where a row's network comes from."""
     if row.outside:
         return "trained elsewhere"
-    name = row.initial_weights
-    weights = "random weights" if name is None else "ImageNet weights" if is_imagenet(name) else f"{name} weights"
-    return f"{weights}, frozen" if _is_frozen(row) else weights
+    weights = f"{other_weights(row) or 'ImageNet'} weights" if row.pretrained else "random weights"
+    return f"{weights}, frozen" if row.detail.frozen else weights
 
 
-def training_sentences(rows: Sequence[RowView]) -> list[str]:
+def training_sentences(rows: Sequence[RowView]) -> Iterator[str]:
     own = [row for row in rows if not row.outside]
-    sentences = [f"Models with {key}: {joined(names)}." for key, names in _models_by_origin(own).items()]
-    trained, frozen = ([row for row in own if _is_frozen(row) == side] for side in (False, True))
-    sentences += _settings(trained, "Training used") + _settings(frozen, "Frozen networks were not trained, and used")
-    tuned: dict[str, list[str]] = {}
-    for row in own:
-        if row.tuned:
-            tried = "; ".join(one.values.replace("_", " ").replace("settings.", "") for one in row.tuned)
-            tuned.setdefault(f"by {metric_title(row.tuned[0].metric)} among: {tried}", []).append(row.name)
-    sentences += [f"For {joined(names)}, each job chose on validation images {how}." for how, names in tuned.items()]
-    if tuned:
-        sentences.append("Only the chosen setting met the test images.")
-    if outside := [row.name for row in rows if row.outside]:
-        sentences.append(f"Trained elsewhere, and only scored here: {joined(outside)}.")
-    return sentences
+    for weights, alike in _grouped(own, origin).items():
+        yield f"Models with {weights}: {joined([_with_source(row) for row in alike])}."
+    yield from _settings([row for row in own if not row.detail.frozen], "Training used")
+    yield from _settings([row for row in own if row.detail.frozen], "Frozen networks were not trained, and used")
+    if tuned := [row for row in own if row.tuned]:
+        for how, alike in _grouped(tuned, _choice).items():
+            yield f"For {_names(alike)}, each job chose on validation images {how}."
+        yield "Only the chosen setting met the test images."
+    if outside := [row for row in rows if row.outside]:
+        yield f"Trained elsewhere, and only scored here: {_names(outside)}."
 
 
-def _is_frozen(row: RowView) -> bool:
-    return row.detail.recipe.get("epochs") == "0" and "epochs" not in _tuned_keys(row)
-
-
-def _models_by_origin(rows: Sequence[RowView]) -> dict[str, list[str]]:
-    found: dict[str, list[str]] = {}
+def _grouped(rows: Sequence[RowView], words: Callable[[RowView], str]) -> dict[str, list[RowView]]:
+    found = defaultdict(list)
     for row in rows:
-        source = f" ({row.initial_weights})" if row.initial_weights and is_imagenet(row.initial_weights) else ""
-        found.setdefault(origin(row), []).append(row.name + source)
+        found[words(row)].append(row)
     return found
 
 
-def _settings(rows: Sequence[RowView], start: str) -> list[str]:
+def _names(rows: Sequence[RowView]) -> str:
+    return joined([row.name for row in rows])
+
+
+def _with_source(row: RowView) -> str:
+    """`origin` names any weights but ImageNet's."""
+    return f"{row.name} ({row.initial_weights})" if row.initial_weights and not other_weights(row) else row.name
+
+
+def _choice(row: RowView) -> str:
+    tried = "; ".join(one.values.replace("_", " ").replace("settings.", "") for one in row.tuned)
+    return f"by {metric_title(row.tuned[0].metric)} among: {tried}"
+
+
+def _settings(rows: Sequence[RowView], start: str) -> Iterator[str]:
     each = [_phrases(row) for row in rows]
-    shared = [phrase for phrase in (each[0] if each else ()) if all(phrase in other for other in each)]
-    alike: dict[str, list[str]] = {}
-    for row, phrases in zip(rows, each, strict=True):
-        if rest := joined([phrase for phrase in phrases if phrase not in shared]):
-            alike.setdefault(rest, []).append(row.name)
-    further = [f"{joined(names)} used {rest}" for rest, names in alike.items()]
-    return [f"{start} {joined(shared)}."] * bool(shared) + [f"In addition, {'; '.join(further)}."] * bool(further)
+    if shared := [phrase for first in each[:1] for phrase in first if all(phrase in other for other in each)]:
+        yield f"{start} {joined(shared)}."
+    alike = _grouped(rows, lambda row: joined([phrase for phrase in _phrases(row) if phrase not in shared]))
+    if further := [f"{_names(same)} used {rest}" for rest, same in alike.items() if rest]:
+        yield f"In addition, {'; '.join(further)}."
 
 
 def _phrases(row: RowView) -> list[str]:
-    """Of all that was fixed: a tuned key has no one value."""
-    recipe, tuned = row.detail.recipe, _tuned_keys(row)
-    values = {"loss": "", "augment": ""} | recipe
-    values["settings"] = re.sub(r"'(\w+)':", r"\1 =", recipe.get("settings", "")[1:-1])
-    # A builder's `name` is the model's, and may end in the tag of weights that were never loaded.
-    idle = {"weights", "tune", "name", *(key.removeprefix("args.") for key in tuned)}
-    idle |= {key.replace("_", " ") for key in tuned} | ({"enhance"} if recipe.get("enhanced") == "off" else set())
-    for table in ("augment", "settings"):
-        parts = re.split(r", (?=[a-z_]\w*\b)", values[table])
-        values[table] = ", ".join(part for part in parts if f"{table}.{part.partition(' ')[0]}" not in tuned)
-        if not values[table] and (table == "settings" or any(key.startswith(table) for key in tuned)):
-            idle.add(table)
-    if _is_frozen(row):
-        idle |= set(_RECIPE_KEYS) - set(_FOR_FROZEN)
-    keys = [key for key in dict.fromkeys([*_RECIPE_KEYS, *recipe]) if key in values and key not in idle]
-    return list(filter(None, (_phrase(key, values[key]) for key in keys))) if recipe else []
-
-
-def _tuned_keys(row: RowView) -> set[str]:
-    return {key for one in row.tuned for key in re.findall(r"(?:^|, )([a-z][\w.]*) ", one.values)}
+    return [phrase for key, value in row.detail.fixed.items() if (phrase := _phrase(key, value))]
 
 
 def _phrase(key: str, value: str) -> str:

@@ -1,6 +1,6 @@
 """The compact tables that end a run."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from rich import box
 from rich.console import Console
@@ -23,17 +23,16 @@ _BESIDE = ("sensitivity", "specificity", "auc")
 def print_summary(report: Report, jobs: Collection[StoredJob] | None = None, console: Console | None = None) -> None:
     """Print the boards that hold any of `jobs` (without them, the results folder's own), and the page's path."""
     console = console or Console(highlight=False)
-    boards = [board for board in report.boards if report.is_checkout or board.has_own_rows]
+    boards = report.own_boards
     if jobs is not None:
         places = {(job.run.study, job.folder.name) for job in jobs}
         boards = [board for board in boards if places & _places(board)] or boards
     for board in boards[:MAX_BOARDS]:
-        console.print()
-        console.print(_text(board.title, "bold"), soft_wrap=True)
-        console.print(_text(", ".join(words.tags(board)), "dim"), soft_wrap=True)
+        _print_title(console, board.title)
+        _print(console, ", ".join(words.tags(board)), "dim")
         console.print(_table(board))
-        for line in _remarks(board):
-            console.print(_text(line), soft_wrap=True)
+        for line in filter(None, _remarks(board)):
+            _print(console, line)
         if any(row.subgroups for row in board.rows):
             console.print()
             console.print(_subgroups(board))
@@ -44,9 +43,17 @@ def print_summary(report: Report, jobs: Collection[StoredJob] | None = None, con
     for study in report.papers:
         _print_answers(study, {board.id for board in boards}, console)
     for message in report.damaged:
-        console.print(_text(f"Not counted: {message}", "yellow"), soft_wrap=True)
+        _print(console, f"Not counted: {message}", "yellow")
+    _print_title(console, f"Leaderboard: {report.page}")
+
+
+def _print(console: Console, line: str, style: str = "") -> None:
+    console.print(_text(line, style), soft_wrap=True)
+
+
+def _print_title(console: Console, title: str) -> None:
     console.print()
-    console.print(_text(f"Leaderboard: {report.page}", "bold"), soft_wrap=True)
+    _print(console, title, "bold")
 
 
 def _print_answers(study: StudyView, boards: Collection[str], console: Console) -> None:
@@ -54,14 +61,13 @@ def _print_answers(study: StudyView, boards: Collection[str], console: Console) 
     lines = [line for line in study.lines if line.main and line.main.board.id in boards]
     if not (lines and study.summary):
         return
-    console.print()
     own = any(line.main and not line.main.board.bundled for line in lines)
     origin = ", with the bundled results" if own and study.summary.bundled else ""
-    console.print(_text(f"{study.name}{origin}. {study.summary.headline}", "bold"), soft_wrap=True)
+    _print_title(console, f"{study.name}{origin}. {study.summary.headline}")
     for line in lines:
         claim = line.claim.claim
         figure = f"{metric_title(line.metric)} {words.published(claim.figures[line.metric])}"
-        console.print(_text(f"{claim.model}, {words.claim_subject(claim)}: {figure}"), soft_wrap=True)
+        _print(console, f"{claim.model}, {words.claim_subject(claim)}: {figure}")
         table = Table.grid(padding=(0, 2))
         for key, answer in line.answers.items():
             table.add_row(*map(_text, (f"  {QUESTION_TITLES[key]}", answer_word(answer), answer.reason)))
@@ -109,31 +115,29 @@ def _subgroups(board: BoardView) -> Table:
 
 def _published(board: BoardView, row: RowView) -> str:
     """The published figure, or the range of several."""
-    sources = [one for one in row.published if board.primary in one.metrics]
-    values = [one.metrics[board.primary] for one in sources]
+    values = [one.metrics[board.primary] for one in row.published if board.primary in one.metrics]
     if len(values) < 2:
         return as_fraction(values[0]) if values else ""
-    return "–".join(dict.fromkeys(f"{value:.2f}" for value in (min(values), max(values))))
+    # Two decimals keep the table narrow, but must not turn an imperfect score into 1.00.
+    ends = (f"{value:.2f}" if value < 0.995 else as_fraction(value) for value in (min(values), max(values)))
+    return "–".join(dict.fromkeys(ends))
 
 
-def _remarks(board: BoardView) -> list[str]:
-    remarks = [*filter(None, [words.purpose_sentence(board)]), words.leak_sentence(board), *board.notes]
-    remarks += filter(None, [words.floor_sentence(board)])
+def _remarks(board: BoardView) -> Iterator[str]:
+    yield from (words.purpose_sentence(board), words.leak_sentence(board), *board.notes, words.floor_sentence(board))
     if len(board.rows) <= MAX_FLOOR_LINES:
-        remarks += [f"{row.name}: {found}." for row in board.rows if (found := words.over_floor(row))]
+        yield from (f"{row.name}: {found}." for row in board.rows if (found := words.over_floor(row)))
     if board.choosing:
-        remarks += [f"{row.name}: validation accuracy {number(row.validation_accuracy)}." for row in board.rows]
+        yield from (f"{row.name}: validation accuracy {number(row.validation_accuracy)}." for row in board.rows)
     if not board.synthetic and any(row.published and not row.judged for row in board.rows):
-        remarks.append("Published figures were measured on the papers' own data; the page names each source.")
+        yield "Published figures were measured on the papers' own data; the page names each source."
     for row in board.rows:
         if row.judged and board.protocol == "paper":
             beside = f" {words.rebuild_sentence(row)}" if row.has_verdict else ""
-            remarks.append(f"{row.name}: {row.verdict}. {row.verdict_reason}{beside}")
+            yield f"{row.name}: {row.verdict}. {row.verdict_reason}{beside}"
         if (gap := row.protocol_gap) and not row.sweep:
-            size = f"{metric_title(gap.metric)}, {words.difference(gap.difference)}"
-            remarks.append(f"{row.name}: paper minus leak-free {size}.")
+            yield f"{row.name}: paper minus leak-free {metric_title(gap.metric)}, {words.difference(gap.difference)}."
         if chosen := [f"{one.values} ({counted(one.chosen, 'job')})" for one in row.tuned if one.chosen]:
-            remarks.append(f"{row.name}: chosen on validation images: {'; '.join(chosen)}.")
+            yield f"{row.name}: chosen on validation images: {'; '.join(chosen)}."
         if row.by_relative and row.judged:
-            remarks.append(f"{row.name}: {words.relatives_sentence(row)}")
-    return remarks
+            yield f"{row.name}: {words.relatives_sentence(row)}"

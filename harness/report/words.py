@@ -1,8 +1,11 @@
 """How figures and boards are put into words, the same on the page, in the exports and in the terminal."""
 
+from collections.abc import Iterable
+
 from harness.audit.claims.claim import Claim, Figure
 from harness.metrics import metric_title
 from harness.results.records import missing_ids
+from harness.scoring.audits import DataAudit
 from harness.scoring.claims import as_fraction
 from harness.scoring.leaderboard.records import BoardView, OverFloor, RowView
 from harness.scoring.leaderboard.titles import other_weights as other_weights
@@ -69,7 +72,9 @@ def full_rank(row: RowView) -> str:
 
 
 def row_label(row: RowView) -> str:
-    return f"{row.name} [outside]" if row.outside else f"{row.name} [earlier rebuild]" if row.superseded else row.name
+    if row.outside:
+        return f"{row.name} [outside]"
+    return f"{row.name} [earlier rebuild]" if row.superseded else row.name
 
 
 def floor_sentence(board: BoardView) -> str:
@@ -83,9 +88,8 @@ def floor_sentence(board: BoardView) -> str:
         return f"No row is shown to beat {floor}."
     if len(above) == len(tested):
         return f"Every row beats {floor}."
-    return (
-        f"{len(above)} of {len(tested)} rows {'is' if len(above) == 1 else 'are'} shown to beat {floor}: {some(above)}."
-    )
+    verb = "is" if len(above) == 1 else "are"
+    return f"{len(above)} of {len(tested)} rows {verb} shown to beat {floor}: {some(above)}."
 
 
 def over_floor(row: RowView) -> str:
@@ -186,16 +190,26 @@ def matrix_sentence(board: BoardView, row: RowView) -> str:
         each = counted(total // seeds, tested) if total % seeds == 0 else f"{total / seeds:,.1f} {tested}s on average"
         each += f", all {board.folds} folds together" if board.folds > 1 else ""
         counts = f"{counted(total, 'prediction')}: {seeds} seeds × {each}" if seeds > 1 else each
-    split = "first fold" if board.folds > 1 else "first split" if seeds > 1 else "split"
-    held = f" The {split} tests {counted(test.images, 'image')} of {counted(test.patients or 0, 'patient')}."
-    return f"It counts {counts}.{held if test.patients else ''}"
+    if not test.patients:
+        return f"It counts {counts}."
+    split = "first split" if seeds > 1 else "split"
+    held = f"{counted(test.images, 'image')} of {counted(test.patients, 'patient')}"
+    return f"It counts {counts}. The {'first fold' if board.folds > 1 else split} tests {held}."
+
+
+def at_chance(rows: Iterable[RowView]) -> str:
+    """How many of the finished rows do not beat chance. Blank unless most, where their ranks would mislead."""
+    beats = [row.beats_chance for row in rows if row.complete]
+    return f"{beats.count(False)} of {counted(len(beats), 'row')}" if beats.count(False) > beats.count(True) else ""
 
 
 def chance_sentence(board: BoardView) -> str:
-    """Blank unless most of a board is at chance, where its ranks would mislead."""
-    rows = [row for row in board.rows if row.complete]
-    weak = sum(not row.beats_chance for row in rows)
-    return f"{weak} of {counted(len(rows), 'row')} not shown to beat chance" if 2 * weak > len(rows) else ""
+    return f"{weak} not shown to beat chance" if (weak := at_chance(board.rows)) else ""
+
+
+def audit_split(audit: DataAudit) -> str:
+    rule = audit.split.rule
+    return "its own split" if rule.kind == "given" else f"{audit.seeds} × {rule.folds}-fold cross-validation"
 
 
 def claim_subject(claim: Claim) -> str:

@@ -12,6 +12,7 @@ from rich.console import Console
 from benchmarks.simulated_results import simulate_row
 from harness.report import headlines, words
 from harness.report.render import report
+from harness.report.table import table
 from harness.report.terminal import print_summary
 from harness.results.context import Subgroups, subgroups_path
 from harness.results.records import Trial, Tuning
@@ -30,8 +31,8 @@ def test_tuned_values_show_their_mean_their_choice_and_their_failures(tmp_path, 
         trials = (Trial({"learning_rate": 0.001}, slow), Trial({"learning_rate": 0.1}, fast))
         simulate_row(tmp_path, "a", 1, seeds=3, only=seeds, tuning=Tuning("auc", trials, chosen))
     made = report(tmp_path, bundled=False)
-    table = re.search(r"(?s)Values chosen on validation images.*?<tbody>(.*?)</tbody>", page_text(made))[1]
-    assert [re.findall(r">([^<\n]+)", line) for line in table.split("<tr>")[1:]] == [
+    tried = re.search(r"(?s)Values chosen on validation images.*?<tbody>(.*?)</tbody>", page_text(made))[1]
+    assert [re.findall(r">([^<\n]+)", line) for line in tried.split("<tr>")[1:]] == [
         ["learning_rate 0.001", "0.767", "1", "0"],
         ["learning_rate 0.1", "0.900", "2", "1"],
     ]
@@ -110,3 +111,25 @@ def test_an_audit_gives_the_figure_at_equal_training_size_beside_its_leak(varied
 
 def test_a_published_figure_keeps_its_digits_as_a_fraction():
     assert [as_fraction(value) for value in (0.9885, 0.9, 1, 0, -0.125)] == ["0.9885", "0.90", "1.00", "0.00", "-0.125"]
+
+
+def test_the_methods_name_a_floor_only_where_one_is_shown(tmp_path):
+    def named(made):
+        page = made.page.read_text(encoding="utf-8")
+        texts = [made.page.with_name(f"leaderboard.{suffix}").read_text("utf-8") for suffix in ("json", "md", "tex")]
+        texts += [page, table(tmp_path, plots="none").files[1].read_text("utf-8")]
+        return {"The shortcut floor is a small model trained" in text for text in texts}
+
+    simulate_row(tmp_path, "theirs", 1, kind="outside")
+    assert named(report(tmp_path, bundled=False)) == {False}
+    simulate_row(tmp_path, "border", 0.5, kind="probe")
+    assert named(report(tmp_path, bundled=False)) == {True}
+
+
+def test_a_range_of_published_figures_never_ends_in_a_false_perfect_score(tmp_path):
+    simulate_row(tmp_path, "resnet18", 1)
+    made = report(tmp_path, bundled=False)
+    [(board, row)] = [(one.board, one.row) for one in made.rows]
+    published = [replace(row.published[0], metrics={"accuracy": value}) for value in (0.912, 0.9985)]
+    board = replace(board, rows=[replace(row, published=published)])
+    assert "0.91–0.9985" in terminal(replace(made, boards=[board]))

@@ -1,11 +1,11 @@
 """A row's detail: its curves, its recipe and where it ran."""
 
 import shlex
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from statistics import fmean
 from typing import Any
 
-import msgspec
+from msgspec.structs import asdict
 
 from harness.metrics import metric_title
 from harness.results.records import Run
@@ -13,9 +13,12 @@ from harness.scoring.leaderboard.records import Detail, JobLine, Plot, Series, T
 from harness.scoring.scorer import Scoring
 from harness.stats.curves import Curve, calibration, confusion_matrix, precision_recall_curve, roc_curve
 from harness.stats.outcomes import Outcomes
+from harness.study.schema import Recipe
 from harness.study.variants import effective
 
 CURVE_POINTS = 50  # enough for the eye, and it keeps a page of hundreds of rows light
+_RECIPE_KEYS = [key.replace("_", " ") for key in Recipe.__struct_fields__]
+_FOR_FROZEN = ("size", "normalize", "enhance", "enhanced", "classifier", "class weights", "threshold")
 
 
 def detail_of(
@@ -43,10 +46,14 @@ def detail_of(
         _spread(jobs, primary),
     ]
     where = {"device": run.device, "precision": run.precision, "deterministic": "yes" if run.deterministic else "no"}
+    tuned = {key for trial in run.tuning.trials for key in trial.values} if run.tuning else set()
+    frozen = run.recipe is not None and run.recipe.epochs == 0 and "epochs" not in tuned
     return Detail(
         plots=[plot for plot in plots if plot.series],
         confusion=confusion_matrix(outcomes),
         recipe=_recipe(run),
+        fixed=_fixed(run, tuned, frozen=frozen),
+        frozen=frozen,
         assumptions=list(assumptions),
         command=command,
         environment={} if run.kind == "outside" else {k: v for k, v in (where | run.versions).items() if v},
@@ -116,16 +123,35 @@ def _spread(jobs: Sequence[JobLine], primary: str) -> Plot:
     )
 
 
-def _recipe(run: Run) -> dict[str, str]:
-    """The recipe and the model's arguments, less what has no effect."""
+def _recipe(run: Run, tuned: Collection[str] = ()) -> dict[str, str]:
+    """The recipe and the model's arguments, less what has no effect and what was `tuned`."""
+    if (recipe := run.recipe) is None:
+        return {}
+    changes = {name: size for name, size in asdict(recipe.augment).items() if size and f"augment.{name}" not in tuned}
+    settings = {name: value for name, value in recipe.settings.items() if f"settings.{name}" not in tuned}
+    values = effective(recipe) | {
+        "weights": run.imagenet or "random",
+        "augment": ", ".join(name if size is True else f"{name} {size:g}" for name, size in changes.items()),
+        "settings": ", ".join(f"{name} = {value!r}" for name, value in settings.items()),
+    }
+    values = {name: value for name, value in values.items() if value} | {"epochs": recipe.epochs}
+    own = {name.replace("_", " "): str(value) for name, value in values.items() if name not in tuned}
+    return own | {name: str(value) for name, value in run.model_args.items() if f"args.{name}" not in tuned}
+
+
+def _fixed(run: Run, tuned: Collection[str], *, frozen: bool) -> dict[str, str]:
+    """The part of `_recipe` that a methods paragraph gives. A blank loss or augmentation is worth saying too."""
     if run.recipe is None:
         return {}
-    recipe = run.recipe
-    values = effective(recipe) | {"weights": run.imagenet or "random"}
-    changes = {name: amount for name, amount in msgspec.structs.asdict(recipe.augment).items() if amount}
-    values["augment"] = ", ".join(name if size is True else f"{name} {size:g}" for name, size in changes.items())
-    shown = {name.replace("_", " "): value for name, value in values.items() if value}
-    return {name: str(value) for name, value in (shown | {"epochs": recipe.epochs} | run.model_args).items()}
+    blank = [key for key in ("loss", "augment") if not any(name.startswith(key) for name in tuned)]
+    values = dict.fromkeys(blank, "") | _recipe(run, tuned)
+    # A builder's `name` is the model's, and may end in the tag of weights that were never loaded.
+    idle = {"weights", "tune", "name"}
+    if run.recipe.enhanced == "off":
+        idle.add("enhance")
+    if frozen:
+        idle |= set(_RECIPE_KEYS) - set(_FOR_FROZEN)
+    return {key: values[key] for key in (*_RECIPE_KEYS, *values) if key in values and key not in idle}
 
 
 def shown_command(stored: str, seeds: int, columns: Sequence[str], scoring: Scoring) -> str:

@@ -162,6 +162,8 @@ class Detail(Struct, frozen=True, kw_only=True):
     plots: list[Plot]
     confusion: list[list[int]]
     recipe: dict[str, str]
+    fixed: dict[str, str]  # those of its keys that were not tuned, and had an effect
+    frozen: bool
     assumptions: list[str]
     command: str
     environment: dict[str, str]
@@ -379,6 +381,11 @@ class Report(Struct, Tabular, frozen=True, kw_only=True):
     @property
     def papers(self) -> list[StudyView]:
         return [study for study in self.studies if study.summary]
+
+    @property
+    def own_boards(self) -> list[BoardView]:
+        """Those with a row from the results folder."""
+        return [board for board in self.boards if self.is_checkout or board.has_own_rows]
 
     @property
     def rows(self) -> list[Placed]:

@@ -67,7 +67,7 @@ class _Candidate(NamedTuple):
 def whole_board(board: BoardView) -> Table:
     """Every finished row, without differences."""
     rows = [TableRow(name=row.name, board=board, row=row) for row in board.rows if row.complete]
-    metrics = _usual_metrics(board)
+    metrics = usual_metrics(board)
     return Table(rows=_best_marked(rows, metrics), metrics=metrics, floor=board.floor)
 
 
@@ -80,7 +80,7 @@ def choose_table(
     found, notes = _named(_candidates(results, scoring, board)), list[str]()
     for name in (*rows, *filter(None, [against])):
         one_of("row", name, found)
-    usual = _usual_metrics(next(iter(found.values())).board)[:-1]  # one makes way for the difference
+    usual = usual_metrics(next(iter(found.values())).board)[:-1]  # one makes way for the difference
     shown = tuple(dict.fromkeys(metrics)) or usual
     names = list(rows) or _comparable(found, shown[0], notes)
     reference = against or names[0]
@@ -111,7 +111,7 @@ def choose_table(
     )
 
 
-def _usual_metrics(board: BoardView) -> tuple[str, ...]:
+def usual_metrics(board: BoardView) -> tuple[str, ...]:
     return tuple(dict.fromkeys((board.primary, *USUAL_METRICS)))[: len(USUAL_METRICS)]
 
 
@@ -163,18 +163,12 @@ def _same_splits(results: Path, sources: Sequence[Source], wanted: str) -> tuple
 
 def _named(found: Sequence[_Candidate]) -> dict[str, _Candidate]:
     """MODEL or MODEL/VARIANT, and after an @ whatever tells it from its namesakes."""
-    names = [
-        "/".join(filter(None, [one.row.model, one.row.variant])) + "@frozen" * ("frozen" in one.board.overrides)
-        for one in found
-    ]
-    marks = [
-        (
-            "outside" * one.row.outside,
-            one.board.weights,
-            ",".join(f"{key}={value}" for key, value in one.board.overrides.items() if key != "frozen"),
-        )
-        for one in found
-    ]
+    names, marks = [], []
+    for _, _, board, row in found:
+        name = f"{row.model}/{row.variant}" if row.variant else row.model
+        names.append(f"{name}@frozen" if "frozen" in board.overrides else name)
+        changed = ",".join(f"{key}={value}" for key, value in board.overrides.items() if key != "frozen")
+        marks.append(("outside" if row.outside else "", board.weights, changed))
     for kind in zip(*marks, strict=True):
         pairs = set(zip(names, kind, strict=True))
         versions = Counter(name for name, _ in pairs)
