@@ -12,6 +12,7 @@ import numpy as np
 from harness.metrics import METRICS
 from harness.stats.outcomes import MIN_SEEDS, Floats
 from harness.stats.resampling import flipped_sums, generator
+from harness.stats.swaps import auc_parts
 from harness.stats.tally import FN, FP, NEGATIVE_LOSS, POSITIVE_LOSS, TN, TP, Tally, from_counts, misranked_share
 
 # Draws are summed in single precision, and a draw that equals the observed statistic must count as reaching it.
@@ -130,8 +131,7 @@ def _correlation_root(rows: Floats) -> Floats:
 def _parts(first: Tally, second: Tally, metric: str, sign: int) -> Floats:
     """(seeds, groups): each group's part in the models' difference (-1), or its influence on their sum (1)."""
     if metric == "auc":
-        centre = 1.0 if sign > 0 else 0.5
-        by_run = _auc_parts(first, centre) + sign * _auc_parts(second, centre)
+        by_run = _auc_influence(first) + _auc_influence(second) if sign > 0 else auc_parts(first, second)
     else:
         # Slopes are taken midway between the models, a point that no swap moves.
         midway = slopes(metric, (first.totals + second.totals) / 2)
@@ -139,9 +139,9 @@ def _parts(first: Tally, second: Tally, metric: str, sign: int) -> Floats:
     return np.asarray(np.einsum("sr,rg->sg", first.seed_means, by_run))
 
 
-def _auc_parts(model: Tally, centre: float) -> Floats:
-    """(runs, groups): DeLong's components. They add up to 0 with a centre of 1, and to AUC − 1 with 0.5."""
-    typical = centre * misranked_share(model.totals)[..., None]
+def _auc_influence(model: Tally) -> Floats:
+    """(runs, groups): DeLong's components, which add up to 0."""
+    typical = misranked_share(model.totals)[..., None]
     parts = np.zeros(model.table.shape[2:])
     for right, wrong, loss in ((TP, FN, POSITIVE_LOSS), (TN, FP, NEGATIVE_LOSS)):
         size = (model.totals[right] + model.totals[wrong])[..., None]

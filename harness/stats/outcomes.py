@@ -10,6 +10,7 @@ from harness.errors import InputError
 
 Ints = NDArray[np.integer[Any]]
 Floats = NDArray[np.floating[Any]]
+Mask = NDArray[np.bool_]
 
 # With fewer seeds their spread says next to nothing, so it is left out and the result must say so.
 MIN_SEEDS = 3
@@ -67,7 +68,7 @@ class Outcomes:
     def patient_numbers(self) -> Ints:
         return self.groups if self.patients is None else self.patients
 
-    def select(self, lines: NDArray[np.bool_] | Ints) -> Self:
+    def select(self, lines: Mask | Ints) -> Self:
         """Some of the lines, such as a subgroup or one seed."""
         return replace(
             self,

@@ -1,14 +1,17 @@
 """Predictions reduced to counts for each group and run, which is all that intervals and tests need."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import product
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from harness.errors import InputError, unknown_name
 from harness.metrics import METRICS
-from harness.stats.outcomes import Floats, Ints, Outcomes, lines_by_value
+from harness.stats.outcomes import Floats, Ints, Mask, Outcomes, lines_by_value
 
 # The first axis of every array of counts; the second is the scored class.
 # A line's loss is the share of the other side that is ranked wrongly against it, with ties as halves.
@@ -52,6 +55,21 @@ def reweighted_auc(sums: Floats, misranked: Floats) -> Floats:
     return np.asarray(np.where(misranked <= 0.5, above_chance, below_chance).clip(0, 1))
 
 
+def midranks(levels: Ints, counted: Mask | None = None) -> Floats:
+    """For each level, how many of the counted lines lie below it, with ties as halves."""
+    sizes = np.bincount(levels, counted)
+    return np.asarray(sizes.cumsum() - sizes / 2)
+
+
+class Ranking(NamedTuple):
+    """One class's scores in one run, by group, label and score: an order that paired models share."""
+
+    groups: Ints
+    positive: Mask
+    scores: Floats
+    ranks: Floats
+
+
 @dataclass(frozen=True, eq=False)
 class Tally:
     """A run is what one value of a metric is computed on. A metric is the mean over a seed's runs, then over seeds."""
@@ -59,17 +77,35 @@ class Tally:
     table: Floats  # (cells, classes, runs, groups)
     totals: Floats  # (cells, classes, runs), in double precision
     seed_means: Floats  # (seeds, runs): the matrix that averages each seed's runs
-    has_scores: bool
+    outcomes: Outcomes  # with groups numbered as in the table
+    runs: list[Ints]  # each run's lines
+    _values: dict[str, Floats] = field(default_factory=dict)
+
+    @cached_property
+    def rankings(self) -> list[Ranking]:
+        """For each run, then each class."""
+        found, outcomes = [], self.outcomes
+        assert outcomes.scores is not None
+        for lines, scored in product(self.runs, outcomes.scored_classes):
+            groups, positive, scores = outcomes.groups[lines], outcomes.labels[lines] == scored, outcomes.scores[lines]
+            levels = np.unique(scores[:, scored], return_inverse=True)[1]
+            order = np.argsort((2 * groups + positive) * len(lines) + levels)
+            found.append(
+                Ranking(groups[order], positive[order], scores[order, scored], midranks(levels)[levels[order]])
+            )
+        return found
 
     def run_values(self, metric: str) -> Floats:
         if metric not in METRICS:
             raise unknown_name("metric", metric, METRICS)
         if metric != "auc":
             return from_counts(metric, self.totals)
-        return np.asarray(1 - misranked_share(self.totals).mean(0) if self.has_scores else self.totals[0, 0] * np.nan)
+        return np.asarray(1 - misranked_share(self.totals).mean(0) + (np.nan if self.outcomes.scores is None else 0))
 
     def seed_values(self, metric: str) -> Floats:
-        return self.seed_means @ self.run_values(metric)
+        if metric not in self._values:
+            self._values[metric] = self.seed_means @ self.run_values(metric)
+        return self._values[metric]
 
     def value(self, metric: str) -> float | None:
         """None if the metric is undefined in any run: leaving that run out would flatter the model."""
@@ -102,6 +138,16 @@ class Tally:
 
 def tally(outcomes: Outcomes, *, by_fold: bool = False) -> Tally:
     """Count by group and run. A seed's folds are one run, unless `by_fold` or they all predict the same images."""
+    made = _TALLIES.setdefault(outcomes, {})
+    if by_fold not in made:
+        made[by_fold] = _tally(outcomes, by_fold)
+    return made[by_fold]
+
+
+_TALLIES: WeakKeyDictionary[Outcomes, dict[bool, Tally]] = WeakKeyDictionary()
+
+
+def _tally(outcomes: Outcomes, by_fold: bool) -> Tally:
     names, groups = np.unique(outcomes.groups, return_inverse=True)
     runs_of_seeds = runs_by_seed(outcomes, by_fold=by_fold)
     runs = [run for seed_runs in runs_of_seeds for run in seed_runs]
@@ -112,7 +158,7 @@ def tally(outcomes: Outcomes, *, by_fold: bool = False) -> Tally:
             counts, sums = _count(outcomes, lines, scored, groups[lines], len(names))
             table[:, column, run], totals[:, column, run] = counts, sums
     sizes = np.array([len(seed_runs) for seed_runs in runs_of_seeds])
-    return Tally(table, totals, np.repeat(np.diag(1 / sizes), sizes, axis=1), outcomes.scores is not None)
+    return Tally(table, totals, np.repeat(np.diag(1 / sizes), sizes, axis=1), replace(outcomes, groups=groups), runs)
 
 
 def paired_tallies(models: Sequence[Outcomes]) -> list[Tally]:
@@ -156,11 +202,9 @@ def _count(outcomes: Outcomes, lines: Ints, scored: int, groups: Ints, n_groups:
     sides = np.ones(CELLS)
     if outcomes.scores is not None and positive.any() and not positive.all():
         _, level = np.unique(outcomes.scores[lines, scored], return_inverse=True)
-        positives, negatives = (np.bincount(level, weights=side) for side in (positive, ~positive))
-        negatives_above = negatives.sum() - negatives.cumsum() + negatives / 2
-        positives_below = positives.cumsum() - positives / 2
+        sides[[POSITIVE_LOSS, NEGATIVE_LOSS]] = (~positive).sum(), positive.sum()
+        negatives_above, positives_below = sides[POSITIVE_LOSS] - midranks(level, ~positive), midranks(level, positive)
         # Whole and half pairs add up exactly in any order; they become shares only afterwards.
         counts[POSITIVE_LOSS] = np.bincount(groups, negatives_above[level] * positive, n_groups)
         counts[NEGATIVE_LOSS] = np.bincount(groups, positives_below[level] * ~positive, n_groups)
-        sides[[POSITIVE_LOSS, NEGATIVE_LOSS]] = negatives.sum(), positives.sum()
     return counts / sides[:, None], counts.sum(1) / sides
