@@ -1,24 +1,22 @@
 """How often are the gate and the ranks wrong, and how often does the gate catch a real drop?
 
-python -m benchmarks.coverage_decisions [--repeats 1000] [alarms] [retraining] [power] [limit] [lending] [ranks] [plans]
+python -m benchmarks.coverage_decisions [--repeats 1000] [alarms] [retraining] [power] [fall] [lending] [ranks] [plans]
 """
 
 from dataclasses import replace
 from itertools import combinations, permutations, product
 
 import numpy as np
-from scipy import stats
 from scipy.special import ndtr, ndtri
 
 from benchmarks.coverage_intervals import main
 from benchmarks.coverage_population import Cohort, Model, cell_generator, print_table, simulate, truth
-from harness.metrics import METRICS
 from harness.paths import bundled_root
 from harness.results.boards import boards_of
 from harness.results.store import read_jobs, results_folder
 from harness.scoring.predictions import from_jobs
 from harness.stats.contrasts import ALPHA, p_value
-from harness.stats.gate import Change, gate
+from harness.stats.gate import Change, drop_tests, gate
 from harness.stats.paired import difference
 from harness.stats.planning import detectable_gap, effective_size
 from harness.stats.ranking import pair_tests
@@ -31,19 +29,24 @@ def averaging(accuracy: float, own: float, noise: float, moves: tuple[float, flo
     return Model(typical, typical, own, noise, moves)
 
 
+def largest_bound(changes: list[Change], **options) -> float:
+    """The gate fails when this passes its margin."""
+    return max(test.at_least for tests in drop_tests(changes, **options) for test in tests.values())
+
+
 def alarm_rates(cohort: Cohort, base: Model, new: Model, repeats: int, models: int = 1, **options) -> np.ndarray:
     """The share of gates that fail, with a margin of 0.01 and with none."""
-    rng, bounds = cell_generator(cohort, base, new, models), []
+    rng, bounds = cell_generator(cohort, base, new, models, "gate"), []
     for _ in range(repeats):
         outcomes = simulate(rng, cohort, [base, new] * models)
-        found = gate([Change(*pair) for pair in zip(outcomes[::2], outcomes[1::2], strict=True)], **options)
-        bounds.append(max(drop.at_least for model in found for drop in model.values() if drop.drop is not None))
+        changes = [Change(*pair) for pair in zip(outcomes[::2], outcomes[1::2], strict=True)]
+        bounds.append(largest_bound(changes, **options))
     return np.mean(np.array(bounds)[:, None] > [0.01, 0], axis=0)
 
 
 def rank_rates(cohort: Cohort, models: list[Model], repeats: int, metric: str = "accuracy") -> tuple[float, float]:
     """How often any row is wrongly said to beat another, and the share of true differences that are found."""
-    rng = cell_generator(cohort, models, metric)
+    rng = cell_generator(cohort, models, metric, "ranks")
     true = [round(truth(cohort, model)[metric], 2) for model in models]
     real = sum(first > second for first, second in product(true, true))
     wrong = found = 0
@@ -78,7 +81,7 @@ def alarms(repeats: int) -> None:
             base = averaging(0.9, own, 0.0) if "only" in name else new
             sizes = (50, "uneven", "fixed"), (200, "one", "fixed"), (200, "one", "holdout")
             cohorts = [Cohort(n, n, images, seeds, split) for n, images, split in sizes]
-            rates = [alarm_rates(cohort, base, new, repeats // models, models) for cohort in cohorts]
+            rates = [alarm_rates(cohort, base, new, repeats // min(models, 2), models) for cohort in cohorts]
             yield name, seeds, models, *(f"{rate:.3f} ({strict:.3f})" for rate, strict in rates)
 
     header = ["Change", "Seeds", "Models", "50 + 50, uneven", "200 + 200", "200 + 200, split by seed"]
@@ -89,11 +92,8 @@ def failure_shares(pairs, trainings: int) -> str:
     """Of (base, new) pairs, the share that fail with the allowance for retraining, and in brackets without it."""
     failed = []
     for pair in pairs:
-        [found] = gate([Change(*pair)])
-        bounds = [(drop.at_least, METRICS[name].retraining) for name, drop in found.items() if drop.drop is not None]
-        failed.append(
-            [any(low - share * allowance > 0.01 for low, allowance in bounds) for share in (trainings**-0.5, 0)]
-        )
+        [tests] = drop_tests([Change(*pair, unmeasured=trainings)])
+        failed.append([any(test.at_least + back * test.allowance > 0.01 for test in tests.values()) for back in (0, 1)])
     return "{:.3f} ({:.3f})".format(*np.mean(failed, axis=0))
 
 
@@ -137,33 +137,27 @@ def power(repeats: int) -> None:
     print_table("The gate's power against a drop in sensitivity from 0.95", header, rows())
 
 
-def limit(repeats: int) -> None:
-    """Student's t is the most powerful test that takes the noise from a metric's own seeds, where that is normal."""
+def fall(repeats: int) -> None:
     base = Model(0.95, 0.95, 0.3, 0.1)
-    new = replace(base, sensitivity=0.85)
+    news = replace(base, sensitivity=0.85), replace(base, sensitivity=0.89, specificity=0.89)
 
     def rows():
         for seeds in (3, 4):
-            cohort, freedom = Cohort(200, 200, seeds=seeds), 2 * seeds - 2
-            rng = cell_generator(cohort, "limit")
-            pairs = (paired_tallies(simulate(rng, cohort, [base, new])) for _ in range(2000))
-            drops = [old.value("sensitivity") - ours.value("sensitivity") for old, ours in pairs]
-            lead = (np.mean(drops) - 0.01) / np.std(drops)
-            best = [stats.nct.sf(stats.t.isf(level, freedom), freedom, lead) for level in (0.025, 0.05)]
-            every, one = (alarm_rates(cohort, base, new, repeats, **how) for how in ({}, {"metrics": ["sensitivity"]}))
-            yield seeds, "{:.2f} ({:.2f})".format(*every), f"{best[0]:.2f}", f"{one[0]:.2f}", f"{best[1]:.2f}"
+            cohort = Cohort(200, 200, seeds=seeds)
+            cases = (news[0], {}), (news[0], {"metrics": ["sensitivity"]}), (news[1], {})
+            yield seeds, *(alarm_rates(cohort, base, new, repeats, **how)[0] for new, how in cases)
 
-    header = ["Seeds", "The gate (margin 0)", "Student's t at 2.5%", "`--metric sensitivity`", "Student's t at 5%"]
-    print_table("Catching a fall in sensitivity from 0.95 to 0.85, 200 + 200", header, rows())
+    header = ["Seeds", "Sensitivity to 0.85", "The same, with `--metric sensitivity`", "Both to 0.89"]
+    print_table("Falls that are caught, from a sensitivity and specificity of 0.95", header, rows())
 
 
 def lending(repeats: int) -> None:
     def rate(seeds: int, base: Model, new: Model, repeats: int) -> float:
-        rng, failed = cell_generator(seeds, base, new, "lending"), 0
+        rng, failed = cell_generator(seeds, base, new, "lent"), 0
         for _ in range(repeats):
             old, ours = simulate(rng, Cohort(200, 200, seeds=seeds), [base, new])
             one = replace(ours.select(np.tile(np.flatnonzero(ours.seeds == 0), seeds)), seeds=old.seeds)
-            failed += any(drop.regressed for drop in gate([Change(old, one, old)])[0].values())
+            failed += largest_bound([Change(old, one, old)]) > 0.01
         return failed / repeats
 
     def rows():
@@ -207,17 +201,20 @@ def ranks(repeats: int) -> None:
         ("8 rows of noise 0.05, 2 of 0.4", 5, [0.05] * 8 + [0.4] * 2),
         ("the same, in skill alone", 3, [0.05] * 8 + [0.4] * 2),
         ("3 rows of noise 0.05, 1 of 0.4", 3, [0.05] * 3 + [0.4]),
+        ("the same, in skill alone", 3, [0.05] * 3 + [0.4]),
+        ("1 row of noise 0.05, 1 of 0.4", 3, [0.05, 0.4]),
     ]
 
     def rows():
         for name, seeds, noises in cases:
             cohort = Cohort(150, 150, "one", seeds)
             wrong = rank_rates(cohort, board(name, noises), repeats)[0]
-            yield name, seeds, wrong, f"{rank_rates(cohort, board(name, noises, 0.1), repeats // 5)[1]:.2f}"
+            beside, found = rank_rates(cohort, board(name, noises, 0.1), repeats // 3)
+            yield name, seeds, wrong, f"{found:.2f}", beside
 
-    header = ["Board", "Seeds", "Any false difference", "Gaps of 0.1 found"]
+    header = ["Board", "Seeds", "Any false difference", "Gaps of 0.1 found", "Any false beside them"]
     print_table("Ranks by accuracy, 150 + 150 images", header, rows())
 
 
 if __name__ == "__main__":
-    main(__doc__, alarms, retraining, power, limit, lending, ranks, plans)
+    main(__doc__, alarms, retraining, power, fall, lending, ranks, plans)

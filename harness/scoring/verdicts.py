@@ -1,25 +1,27 @@
 """Does our rebuild bear out a printed figure, and how much of a score does the paper's protocol add?"""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 import numpy as np
 from msgspec import Struct
 
-from harness.metrics import metric_title
+from harness.metrics import METRICS, metric_title
 from harness.results.records import Run
-from harness.stats.bootstrap import Bootstrap, training_shifts
+from harness.stats.bootstrap import bootstrap, central_interval, training_shifts
 from harness.stats.intervals import DRAWS, UNDEFINED, Estimate, estimate_one
 from harness.stats.outcomes import MIN_SEEDS, Outcomes
-from harness.stats.paired import difference_interval
 from harness.stats.predictive import predictive_interval, resample_jobs, retraining_interval
-from harness.stats.resampling import generator, weighted_sums
+from harness.stats.resampling import generator
 from harness.stats.tally import runs_by_seed, tally
 from harness.study.schema import Statistic, Weights
 from harness.text import joined, number
 
 VerdictName = Literal["lower", "higher", "consistent", "inconclusive", "not comparable"]
 
+LARGE_EXCESS = 0.1  # a figure further above ours must not pass merely for want of seeds
+MORE_SEEDS = (5, 10, 20)
+MUCH_NARROWER = 0.75
 _SIDES = {"lower": "above", "higher": "below", "consistent": "inside"}  # where the printed figure lies
 
 
@@ -41,7 +43,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     difference: float | None = None  # ours minus printed
     predicted_low: float | None = None  # the predictive interval; None if there is no comparison to make
     predicted_high: float | None = None
-    unnoticed: float | None = None  # for `consistent`: how far above ours a figure could lie and still pass
+    unnoticed: float | None = None  # where the figure is inside the range: how far above ours it could lie
 
 
 def obstacles(run: Run, paper_weights: Weights, *, undeclared_data: bool = False) -> list[str]:
@@ -80,7 +82,7 @@ def judge(
     if obstacles:
         reason = f"This run used {joined(obstacles)}."
         return Verdict(verdict="not comparable", reason=reason, ours=ours, difference=difference)
-    if ours.low is None or ours.high is None:
+    if ours.value is None:
         reason = f"{our.capitalize()} {printed.metric} is undefined in some run."
         return Verdict(verdict="inconclusive", reason=reason, ours=ours)
     if not outcomes.includes_training_noise:
@@ -89,14 +91,17 @@ def judge(
 
     test_size, trainings = _design(outcomes, printed)
     size = f"{our} size (the paper's is not known)" if printed.test_size is None else f"{printed.test_size:,} images"
-    if same_test_set:
-        ranges = [retraining_interval(resampled, printed.metric, trainings=trainings)]
-    else:
-        sizes = [test_size, *([test_size * trainings] if _may_have_split_anew(outcomes, printed) else [])]
-        ranges = [
-            predictive_interval(outcomes, resampled, printed.metric, test_size=one, trainings=trainings)
+    sizes = [test_size, *([test_size * trainings] if _may_have_split_anew(outcomes, printed) else [])]
+
+    def reruns(seeds: int) -> list[tuple[float, float]]:
+        if same_test_set:
+            return [retraining_interval(resampled, printed.metric, trainings=trainings, seeds=seeds)]
+        return [
+            predictive_interval(outcomes, resampled, printed.metric, test_size=one, trainings=trainings, seeds=seeds)
             for one in sizes
         ]
+
+    ranges = reruns(outcomes.n_seeds)
     names = [_placed(printed, *one) for one in ranges]
     low, high = ranges[0]
     figure = f"The printed {metric_title(printed.metric)} of {printed.value:.{printed.decimals}f}"
@@ -114,9 +119,16 @@ def judge(
             f" if the paper's runs shared one split ({names[0]}), but {spans[1]} if each drew its own ({names[1]}). "
             "The paper does not say which"
         )
-    elif verdict == "consistent":
-        unnoticed = min(min(top for _, top in ranges) + _rounding(printed), 1) - (ours.value or 0)
-        reason += f". An excess of up to {number(unnoticed)} over {our} score would go unnoticed"
+    elif len(names) > 1:
+        reason += f" if the paper's runs shared one split, and {spans[1]} if each drew its own"
+    if verdict == "consistent":
+        unnoticed = min(min(top for _, top in ranges) + _rounding(printed), 1) - ours.value
+        far = printed.value - _rounding(printed) - ours.value > LARGE_EXCESS
+        if far and (remedy := _with_more_seeds(printed, outcomes.n_seeds, reruns)):
+            verdict = "inconclusive"
+            reason += f", but {outcomes.n_seeds} seeds leave that too wide to decide. If they are typical, {remedy}"
+        else:
+            reason += f"; an excess of up to {number(unnoticed)} over {our} score would go unnoticed"
     return Verdict(
         verdict=verdict,
         reason=f"{reason}.",
@@ -138,18 +150,11 @@ def protocol_gap(paper: Outcomes, leak_free: Outcomes, metric: str, *, draws: in
     with_leaks, without = (one.value(metric) for one in tallies)
     if with_leaks is None or without is None:
         return UNDEFINED
-    groups = np.union1d(paper.groups, leak_free.groups)
-    tables = [np.zeros((one.totals.size, len(groups)), np.float32) for one in tallies]
-    for table, one, outcomes in zip(tables, tallies, (paper, leak_free), strict=True):
-        table[:, np.isin(groups, outcomes.groups)] = one.table.reshape(len(table), -1)
-    sums = np.split(weighted_sums(np.concatenate(tables), draws), [len(tables[0])])
-    drawn = [
-        Bootstrap(one, part.reshape(*one.totals.shape, draws)).seeds(metric)
-        for one, part in zip(tallies, sums, strict=True)
-    ]
+    drawn = [one.seeds(metric) for one in bootstrap(tallies, draws)]
     noise = [training_shifts(one.seed_values(metric), part) for one, part in zip(tallies, drawn, strict=True)]
     gaps = drawn[0].mean(1) - drawn[1][::-1].mean(1) + noise[0] - noise[1][generator(8).permutation(draws)]
-    return Estimate(with_leaks - without, *difference_interval(with_leaks - without, gaps, metric))
+    span = 1 - METRICS[metric].lowest
+    return Estimate(with_leaks - without, *central_interval(with_leaks - without, gaps, -span, span))
 
 
 def _rounding(printed: Printed) -> float:
@@ -160,6 +165,18 @@ def _placed(printed: Printed, low: float, high: float) -> VerdictName:
     if printed.value - _rounding(printed) > high:
         return "lower"
     return "higher" if printed.value + _rounding(printed) < low else "consistent"
+
+
+def _with_more_seeds(printed: Printed, had: int, reruns: Callable[[int], list[tuple[float, float]]]) -> str | None:
+    """What they would change; None if the range is about as narrow as it can get."""
+    [(low, high), *_], more = reruns(had), {seeds: reruns(seeds) for seeds in MORE_SEEDS if seeds > had}
+    for seeds, ranges in more.items():
+        if any(_placed(printed, *one) == "lower" for one in ranges):
+            return f"about {seeds} seeds would show a shortfall"
+    for seeds, [(bottom, top), *_] in more.items():
+        if top - bottom < MUCH_NARROWER * (high - low):
+            return f"{seeds} seeds would narrow it to {number(bottom)} to {number(top)}"
+    return None
 
 
 def _may_have_split_anew(outcomes: Outcomes, printed: Printed) -> bool:

@@ -6,13 +6,13 @@ each draw is evaluated once with it right and once with it wrong, in the class w
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
 from harness.metrics import METRICS
 from harness.stats.outcomes import MIN_SEEDS, Floats
-from harness.stats.resampling import imaginary_weights, student_parts, weighted_sums
+from harness.stats.resampling import even_weights, student_parts, weighted_sums
 from harness.stats.tally import FN, FP, TN, TP, Tally, from_counts, misranked_share, ratios, reweighted_auc
 
 TINY = 1e-30
@@ -34,10 +34,10 @@ class Bootstrap:
         """(2, seeds, draws)"""
         return self.tally.seed_means @ self.runs(metric)
 
-    def mean(self, metric: str, *, noise_scale: float = 1) -> Floats:
-        """(2, draws): the mean over seeds, with its training noise times `noise_scale`."""
+    def mean(self, metric: str, *, noise_scale: float = 1, seeds: int = 0) -> Floats:
+        """(2, draws): the mean over seeds, with its training noise times `noise_scale`, as if from so many `seeds`."""
         drawn, lowest = self.seeds(metric), METRICS[metric].lowest
-        shifts = noise_scale * training_shifts(self.tally.seed_values(metric), drawn)
+        shifts = noise_scale * training_shifts(self.tally.seed_values(metric), drawn, seeds)
         if not shifts.any():
             return np.asarray(drawn.mean(1))
         # Near 1 a bad seed falls further than a good one can rise. On the arcsine scale the noise is about even.
@@ -57,7 +57,7 @@ class Bootstrap:
     def _counts(self, right: int, wrong: int) -> Floats:
         """(4, classes, 2, runs, draws), with the imaginary group right in one place and wrong in another."""
         group = self._places[:, :, [0, 1], [right, wrong], :, None].astype(np.float32)
-        counts = np.multiply(group, imaginary_weights(self.sums.shape[-1]), order="C")
+        counts = np.multiply(group, even_weights(self.sums.shape[-1])[0], order="C")
         counts += self.sums[:4, :, None]
         return np.asarray(counts)
 
@@ -72,7 +72,7 @@ class Bootstrap:
         misranked = misranked_share(totals)[..., None]
         real = reweighted_auc(self.sums, misranked)
         real = real[0] if len(real) == 1 else _macro_average(weights * real, weights, 1 - misranked)
-        imaginary = shares.max((0, 1)) * imaginary_weights(self.sums.shape[-1])
+        imaginary = shares.max((0, 1)) * even_weights(self.sums.shape[-1])[0]
         share = imaginary / (imaginary + weights.sum(0))
         return np.stack([real + share * (credit - real) for credit in (1, 0)])
 
@@ -95,14 +95,19 @@ class Bootstrap:
 
 
 def bootstrap(tallies: Sequence[Tally], draws: int) -> list[Bootstrap]:
-    """Resample models that share their groups: a group keeps one weight in every model, seed and fold."""
-    tables = [one.table.reshape(-1, one.table.shape[-1]) for one in tallies]
-    sums = weighted_sums(tables[0] if len(tables) == 1 else np.concatenate(tables), draws)
-    parts = sums.reshape(len(tallies), *tallies[0].totals.shape, draws)
-    return [Bootstrap(one, part) for one, part in zip(tallies, parts, strict=True)]
+    """A group keeps one weight in every model, seed and fold. The models may share all of their groups, or any."""
+    names = reduce(np.union1d, (one.names for one in tallies))
+    tables = [one.table.reshape(-1, len(one.names)) for one in tallies]
+    ends = np.cumsum([len(one) for one in tables])
+    for place, one in enumerate(tallies):
+        if len(one.names) < len(names):
+            own, tables[place] = tables[place], np.zeros((one.totals.size, len(names)), np.float32)
+            tables[place][:, np.searchsorted(names, one.names)] = own
+    parts = np.split(weighted_sums(tables[0] if len(tables) == 1 else np.concatenate(tables), draws), ends[:-1])
+    return [Bootstrap(one, part.reshape(*one.totals.shape, draws)) for one, part in zip(tallies, parts, strict=True)]
 
 
-def training_shifts(values: Floats, drawn: Floats) -> Floats:
+def training_shifts(values: Floats, drawn: Floats, as_if: int = 0) -> Floats:
     """(draws,): how far training noise may have moved the mean of the seeds' values, given their bootstrap."""
     _, seeds, draws = drawn.shape
     if seeds < MIN_SEEDS:
@@ -110,6 +115,7 @@ def training_shifts(values: Floats, drawn: Floats) -> Floats:
     # Test sampling alone makes seeds differ, and the bootstrap already carries that. Only the excess is added.
     middle = drawn.mean(0)
     from_sampling = (middle - middle.mean(0)).var(1).sum() / (seeds - 1)
+    seeds = as_if or seeds
     normal, inflation = student_parts(seeds - 1, draws)
     return np.asarray(normal * np.sqrt(np.maximum(values.var(ddof=1) * inflation - from_sampling, 0) / seeds))
 

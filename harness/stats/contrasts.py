@@ -57,21 +57,25 @@ def contrast(first: Tally, second: Tally, metric: str) -> Contrast:
 
 
 def with_lent_noise(found: Contrast, lender: Tally, metric: str) -> Contrast:
-    """The second model has one training, which is taken to be as unsteady as the lender's many."""
+    """The second model has one training, which is taken to be as unsteady as the lender's many.
+
+    Near 1 a bad seed falls further than a good one can rise, so the noise is taken midway between the two.
+    """
     values = lender.seed_values(metric)
+    growth = max(float(room(values.mean() - np.array(found.value / 2), metric) / room(values.mean(), metric)), 1)
     return replace(
         found,
-        spread=float(values.var(ddof=1)),
-        expected_spread=_ordered_sum(_parts(lender, lender, metric, 1).var(0, ddof=1)) / 4,
+        spread=growth * float(values.var(ddof=1)),
+        expected_spread=growth * _ordered_sum(_parts(lender, lender, metric, 1).var(0, ddof=1)) / 4,
         freedom=len(values) - 1,
         share=1 + 1 / found.seeds,
     )
 
 
-def room(value: float, metric: str) -> float:
+def room(value: Floats, metric: str) -> Floats:
     """p(1 − p), to which the differences between trainings are about proportional. It stays above 0 at the ends."""
     share = (value - METRICS[metric].lowest) / (1 - METRICS[metric].lowest)
-    return share * (1 - share) + 0.01
+    return np.asarray(share * (1 - share) + 0.01)
 
 
 def seed_spreads(contrasts: Sequence[Contrast]) -> Floats:
@@ -90,9 +94,9 @@ def null_draws(contrasts: Sequence[Contrast], draws: int, stream: int = 0) -> Fl
         spread, expected, freedom = seed_spreads(contrasts)[..., None]
         # Student's t is a normal draw over the root mean square of `freedom` more; the last may count in part.
         terms = int(np.ceil(min(freedom.max(), MAX_FREEDOM)))
-        weights = np.clip(freedom.T - np.arange(terms)[:, None], 0, 1)[..., None]
-        normal = _correlation_root(flipped) @ rng.standard_normal((1 + terms, len(contrasts), draws))
-        inflation = weights.sum(0) / (weights * np.square(normal[1:])).sum(0)
+        weights = np.clip(freedom - np.arange(terms), 0, 1).astype(np.float32)
+        normal = _correlation_root(flipped) @ rng.standard_normal((1 + terms, len(contrasts), draws), np.float32)
+        inflation = weights.sum(1, keepdims=True) / np.einsum("ct,tcd,tcd->cd", weights, normal[1:], normal[1:])
         flipped += normal[0] * np.sqrt(np.maximum(spread * inflation - expected, 0) * share)
     # Every call uses the same signs; shuffled, the draws of separate streams are independent.
     return flipped[:, rng.permutation(draws)]
@@ -106,8 +110,12 @@ def critical_value(null: Floats, reaching: int | None = None) -> float:
 
 def p_value(null: Floats, statistic: float) -> float:
     """The chance of a draw at least as large. The observed value counts as one draw, so it is never 0."""
-    reached = np.count_nonzero(null >= min(statistic * TIE, statistic / TIE) - 1e-12)
-    return (int(reached) + 1) / (len(null) + 1)
+    return (int(np.count_nonzero(null >= least_tie(statistic))) + 1) / (len(null) + 1)
+
+
+def least_tie(statistic: Floats | float) -> Floats:
+    """The smallest draw that counts as reaching the statistic."""
+    return np.asarray(np.minimum(statistic * TIE, statistic / TIE) - 1e-12)
 
 
 def slopes(metric: str, totals: Floats) -> Floats:
@@ -125,7 +133,7 @@ def _correlation_root(rows: Floats) -> Floats:
     correlation = scaled @ scaled.T
     np.fill_diagonal(correlation, 1)
     values, vectors = np.linalg.eigh(correlation)
-    return np.asarray(vectors * np.sqrt(values.clip(0)) @ vectors.T)
+    return np.asarray(vectors * np.sqrt(values.clip(0)) @ vectors.T, np.float32)
 
 
 def _parts(first: Tally, second: Tally, metric: str, sign: int) -> Floats:

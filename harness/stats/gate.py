@@ -1,6 +1,6 @@
 """The regression gate's test: has any model dropped on any metric by more than chance and the margin allow?"""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from statistics import NormalDist
@@ -12,23 +12,24 @@ from harness.metrics import BOARD_METRICS, METRICS
 from harness.stats.bootstrap import Bootstrap, bootstrap
 from harness.stats.contrasts import (
     ALPHA,
-    TIE,
     Contrast,
     contrast,
     critical_value,
+    least_tie,
     null_draws,
-    p_value,
     room,
     slopes,
     with_lent_noise,
 )
 from harness.stats.intervals import DRAWS
-from harness.stats.outcomes import Floats, Outcomes
+from harness.stats.outcomes import Floats, Ints, Outcomes
 from harness.stats.paired import difference_draws, lower_bound
 from harness.stats.tally import FN, FP, TN, TP, Tally, paired_tallies, tally
 
 POWER = 0.8
 SIDES = ("sensitivity", "specificity")
+AUC_WEIGHT = 0.25  # beside 1 for each of SIDES; it alone sees a change that leaves every decision as it was
+DERIVED_WEIGHT = 0.1
 
 
 @dataclass(frozen=True)
@@ -66,56 +67,75 @@ class Drop(Struct, frozen=True, kw_only=True):
     needed: Needed | None = None  # for a drop past the margin that was not shown, if anything within reach would do
 
 
-class _Test(Struct, frozen=True):
-    """What is kept of one test's draws."""
-
+class DropTest(Struct, frozen=True):
     found: Contrast
     allowance: float
-    reached: int  # draws as large as the drop, less the allowance
-    largest: Floats  # the top ALPHA of them, rising
+    p_value: float  # corrected
+    level: float  # the uncorrected p-value that a drop must reach
+    critical: float  # the drop that reaches it
+    alone: float  # the drop that would reach ALPHA
+
+    @property
+    def at_least(self) -> float:
+        return self.found.statistic - self.allowance - self.critical
 
 
 def gate(
     changes: Sequence[Change], *, metrics: Sequence[str] = BOARD_METRICS, margin: float = 0.01
 ) -> list[dict[str, Drop]]:
     """Test the changes as one family. Without a drop past the margin, about 5% of calls at most find one."""
-    models = [paired_tallies([change.base, change.new]) for change in changes]
-    contrasts = [_contrasts(old, ours, one.lender, metrics) for (old, ours), one in zip(models, changes, strict=True)]
-    draws = _draws_for(sum(map(len, contrasts)))
-    # Westfall and Young: the smallest p-value of each draw shows what the luckiest test of the family looks like.
-    smallest = np.ones(draws)
-    tests: list[dict[str, _Test]] = [{} for _ in models]
-    for model, (found, change) in enumerate(zip(contrasts, changes, strict=True)):
-        if not found:
-            continue
-        drawn = null_draws(list(found.values()), draws, model)
-        for (name, one), null in zip(found.items(), drawn, strict=True):
-            np.minimum(smallest, _own_p_values(null), out=smallest)
-            allowance = METRICS[name].retraining / change.unmeasured**0.5 if change.unmeasured else 0.0
-            reached = round(p_value(null, one.statistic - allowance) * (draws + 1)) - 1
-            tests[model][name] = _Test(one, allowance, reached, np.sort(null)[-int(ALPHA * (draws + 1)) :].copy())
-    # The corrected p-value, by the number of draws that reach a drop.
-    # A draw counts itself in its own p-value, so the observation is given one more too.
-    corrected = (np.searchsorted(np.sort(smallest), (np.arange(draws + 1) + 2.5) / (draws + 1)) + 1) / (draws + 1)
-
     results = []
-    for tallies, own in zip(models, tests, strict=True):
-        base, new = bootstrap(tallies, DRAWS)
-        results.append({name: _drop(base, new, name, own.get(name), corrected, margin) for name in metrics})
+    for change, tests in zip(changes, drop_tests(changes, metrics), strict=True):
+        base, new = bootstrap([tally(change.base), tally(change.new)], DRAWS)
+        results.append({name: _drop(base, new, name, tests.get(name), margin) for name in metrics})
     return results
 
 
-def _contrasts(base: Tally, new: Tally, lender: Outcomes | None, metrics: Sequence[str]) -> dict[str, Contrast]:
-    found = {name: contrast(base, new, name) for name in metrics if None not in (base.value(name), new.value(name))}
-    trained = [base, new]
-    if lender is not None:
-        trained = [tally(lender)]
-        found = {
-            name: with_lent_noise(one, trained[0], name)
-            for name, one in found.items()
-            if trained[0].value(name) is not None
-        }
-    if base.totals.shape[1] == 1 and all(name in found and found[name].share for name in SIDES):
+def drop_tests(changes: Sequence[Change], metrics: Sequence[str] = BOARD_METRICS) -> list[dict[str, DropTest]]:
+    """Westfall and Young: each draw's smallest weighted p-value shows the luckiest test of the family."""
+    contrasts = [_contrasts(change, metrics) for change in changes]
+    weights = [_weights(change, found) for change, found in zip(changes, contrasts, strict=True)]
+    draws = _draws_for([weight for own in weights for weight in own.values()])
+    smallest, kept = np.full(draws, np.inf), []
+    for model, (found, change) in enumerate(zip(contrasts, changes, strict=True)):
+        for name, null in zip(found, null_draws(list(found.values()), draws, model) if found else (), strict=True):
+            order = np.argsort(null)
+            ordered = null[order]
+            smallest[order] = np.minimum(smallest[order], (_reaching(ordered, ordered) + 1) / weights[model][name])
+            allowance = METRICS[name].retraining / change.unmeasured**0.5 if change.unmeasured else 0.0
+            reached = _reaching(ordered, found[name].statistic - allowance)
+            kept.append((model, name, allowance, reached, ordered[-int(ALPHA * (draws + 1)) :].copy()))
+    smallest.sort()
+    tests: list[dict[str, DropTest]] = [{} for _ in changes]
+    for model, name, allowance, reached, largest in kept:
+        # By the number of draws that reach a drop. A draw counts itself, so the observation is given one more too.
+        counts = np.append(np.arange(len(largest)), reached)
+        *corrected, chance = (np.searchsorted(smallest, (counts + 2.5) / weights[model][name]) + 1) / (draws + 1)
+        reaching = max(int(np.searchsorted(corrected, ALPHA, "right")), 1)
+        bounds = critical_value(largest, reaching), float(largest[0])
+        chance = max(float(chance), (int(reached) + 1) / (draws + 1))
+        tests[model][name] = DropTest(contrasts[model][name], allowance, chance, reaching / (draws + 1), *bounds)
+    return tests
+
+
+def _weights(change: Change, tested: Collection[str]) -> dict[str, float]:
+    """Each metric's share in the risk of a false alarm.
+
+    Of two classes, no count of errors can worsen unless sensitivity or specificity does, so those get the most.
+    """
+    if change.base.positive is None or not set(SIDES) <= set(tested):
+        return dict.fromkeys(tested, 1.0)
+    return {name: 1.0 if name in SIDES else AUC_WEIGHT if name == "auc" else DERIVED_WEIGHT for name in tested}
+
+
+def _contrasts(change: Change, metrics: Sequence[str]) -> dict[str, Contrast]:
+    base, new = paired_tallies([change.base, change.new])
+    trained = [base, new] if change.lender is None else [tally(change.lender)]
+    defined = (name for name in metrics if all(one.value(name) is not None for one in (base, new, *trained)))
+    found = {name: contrast(base, new, name) for name in defined}
+    if change.lender is not None:
+        found = {name: with_lent_noise(one, trained[0], name) for name, one in found.items()}
+    if change.base.positive is not None and all(name in found and found[name].share for name in SIDES):
         found |= zip(SIDES, _pooled_sides([found[name] for name in SIDES], trained), strict=True)
     return found
 
@@ -126,10 +146,11 @@ def _pooled_sides(sides: list[Contrast], trained: list[Tally]) -> list[Contrast]
     Neither counts as steadier than their mean, and in return each gets the other's degrees of freedom.
     """
     values = np.array([[one.seed_values(name) for one in trained] for name in SIDES])
-    rooms = np.array([sum(room(one.mean(), name) for one in side) for name, side in zip(SIDES, values, strict=True)])
+    rooms = np.array([room(side.mean(1), name).sum() for name, side in zip(SIDES, values, strict=True)])
     moves = (values - values.mean(2, keepdims=True)).reshape(2, -1)
     (first, both), (_, second) = moves @ moves.T
     in_step = both**2 / (first * second) if min(first, second) > 1e-20 else 1.0
+    in_step = max(1 - (1 - in_step) / (1 - 1 / (moves.shape[1] - len(trained))), 0)  # less what luck alone gives
     pooled = np.mean([one.spread for one in sides] / rooms) * rooms
     return [
         replace(one, spread=max(one.spread, float(least)), freedom=one.freedom * 2 / (1 + in_step))
@@ -137,22 +158,21 @@ def _pooled_sides(sides: list[Contrast], trained: list[Tally]) -> list[Contrast]
     ]
 
 
-def _draws_for(tests: int) -> int:
-    """Enough for some 20 draws beyond each test's corrected bound; in a very large family, for at least two."""
-    return max(4000, min(400 * tests, 32_000), 40 * tests)
+def _draws_for(weights: Sequence[float]) -> int:
+    """Enough for some ten draws beyond the strictest test's bound; in a very large family, for at least two."""
+    tests = round(sum(weights) / min(weights, default=1))
+    return max(4000, min(200 * tests, 32_000), 50 * tests)
 
 
-def _drop(base: Bootstrap, new: Bootstrap, metric: str, test: _Test | None, corrected: Floats, margin: float) -> Drop:
+def _drop(base: Bootstrap, new: Bootstrap, metric: str, test: DropTest | None, margin: float) -> Drop:
     if test is None:  # where the new value is defined, the baseline's is not, if only for a seed that lends its noise
         value = new.tally.value(metric)
         return Drop(base=base.tally.value(metric) if value is None else None, new=value)
     found, span = test.found, 1 - METRICS[metric].lowest
     values = base.tally.seed_values(metric) - new.tally.seed_values(metric)
     low, high = np.quantile(difference_draws(values, base.seeds(metric), new.seeds(metric)), [ALPHA, 1 - ALPHA])
-    reaching = min(max(int(np.count_nonzero(corrected <= ALPHA)), 1), len(test.largest))
-    critical, level = critical_value(test.largest, reaching), reaching / len(corrected)
-    at_least = max(lower_bound(found.statistic - test.allowance, critical, float(low) - test.allowance), -span)
-    at_most = min(max(float(high), found.value + float(test.largest[0])) + test.allowance, span)
+    at_least = max(lower_bound(test.at_least, float(low) - test.allowance), -span)
+    at_most = min(max(float(high), found.value + test.alone) + test.allowance, span)
     undecided = found.value > margin >= at_least and not test.allowance
     return Drop(
         base=base.tally.value(metric),
@@ -162,12 +182,12 @@ def _drop(base: Bootstrap, new: Bootstrap, metric: str, test: _Test | None, corr
         high=at_most,
         at_least=at_least,
         at_most=at_most,
-        p_value=float(corrected[test.reached]),
+        p_value=test.p_value,
         regressed=at_least > margin,
         non_inferior=at_most <= margin,
-        detectable=min(_detectable(found, base.tally, metric, critical, level, margin) + test.allowance, span),
+        detectable=min(_detectable(test, base.tally, metric, margin) + test.allowance, span),
         allowance=test.allowance,
-        needed=_needed(found, level, margin) if undecided else None,
+        needed=_needed(found, test.level, margin) if undecided else None,
     )
 
 
@@ -191,13 +211,8 @@ def _needed(found: Contrast, level: float, margin: float) -> Needed | None:
     return None
 
 
-def _own_p_values(null: Floats) -> Floats:
-    """For each draw, the p-value that it would get as an observation."""
-    order = np.argsort(null)
-    ordered, chances = null[order], np.empty(len(null))
-    below = np.searchsorted(ordered, np.minimum(ordered * TIE, ordered / TIE) - 1e-12)
-    chances[order] = (len(null) - below + 1) / (len(null) + 1)
-    return chances
+def _reaching(ordered: Floats, values: Floats | float) -> Ints:
+    return np.asarray(len(ordered) - np.searchsorted(ordered, least_tie(values)))
 
 
 def _group_step(model: Tally, metric: str) -> float:
@@ -210,13 +225,14 @@ def _group_step(model: Tally, metric: str) -> float:
     return float((per_class * shares).mean(-1).max())
 
 
-def _detectable(found: Contrast, base: Tally, metric: str, critical: float, level: float, margin: float) -> float:
+def _detectable(test: DropTest, base: Tally, metric: str, margin: float) -> float:
     """Solve for the drop that clears the margin and the bound with POWER.
 
     A drop brings noise of its own: the groups that go wrong, and seeds that vary more further from 1. That of the
     observed drop is taken out first, so that it does not count twice.
     """
-    strictness, sureness = (NormalDist().inv_cdf(share) for share in (1 - max(level, 1e-6), POWER))
+    found, critical = test.found, test.critical
+    strictness, sureness = (NormalDist().inv_cdf(share) for share in (1 - test.level, POWER))
     step, span, errors = _group_step(base, metric), 1 - METRICS[metric].lowest, 1 - base.seed_values(metric).mean()
     sampling = max(found.sampling_variance - abs(found.value) * step, 0)
     training = max(found.spread - found.expected_spread, 0) * found.share

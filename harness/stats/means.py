@@ -1,21 +1,19 @@
 """The mean of a metric over several tasks on the same patients, such as the findings of chest X-rays."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from harness.metrics import METRICS
 from harness.stats.bootstrap import bootstrap, central_interval
 from harness.stats.intervals import DRAWS, UNDEFINED, Estimate
-from harness.stats.outcomes import Ints, Outcomes
-from harness.stats.tally import Tally, tally
+from harness.stats.outcomes import Outcomes
+from harness.stats.tally import tally
 
 
 def estimate_mean(tasks: Sequence[Outcomes], metrics: Iterable[str]) -> dict[str, Estimate]:
     """A group has one weight in all tasks. A mean is undefined where any task's metric is, so none is left out."""
-    groups = np.unique(np.concatenate([task.groups for task in tasks]))
-    resampled = bootstrap([_over(groups, task) for task in tasks], DRAWS)
+    resampled = bootstrap([tally(task) for task in tasks], DRAWS)
     means = {}
     for metric in metrics:
         values = [value for one in resampled if (value := one.tally.value(metric)) is not None]
@@ -25,11 +23,3 @@ def estimate_mean(tasks: Sequence[Outcomes], metrics: Iterable[str]) -> dict[str
             mean, drawn = float(np.mean(values)), np.mean([one.mean(metric) for one in resampled], axis=0)
             means[metric] = Estimate(mean, *central_interval(mean, drawn, METRICS[metric].lowest, 1.0))
     return means
-
-
-def _over(groups: Ints, task: Outcomes) -> Tally:
-    """A task lacks the patients whose images disagree about its finding."""
-    counted = tally(task)
-    table = np.zeros((*counted.totals.shape, len(groups)), counted.table.dtype)
-    table[..., np.isin(groups, task.groups)] = counted.table
-    return replace(counted, table=table)

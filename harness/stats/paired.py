@@ -27,6 +27,10 @@ class Difference(Struct, frozen=True):
     high: float | None
     p_value: float | None
 
+    def __neg__(self) -> "Difference":
+        value, low, high = (None if one is None else 0 - one for one in (self.value, self.high, self.low))
+        return Difference(value, low, high, self.p_value)
+
 
 class McNemar(Struct, frozen=True):
     first_better: int  # groups in which the first model has more predictions right
@@ -54,13 +58,13 @@ def difference(
 
 def mcnemar(first: Outcomes, second: Outcomes) -> McNemar:
     """McNemar's exact test of accuracy. A group counts once, for the model that gets more of it right."""
-    from statsmodels.stats.contingency_tables import mcnemar as exact_test
+    from scipy.special import bdtr
 
     ours, theirs = paired_tallies([first, second])
     cells = [TP] if first.positive is None else [TP, TN]
     lead = (ours.table[cells] - theirs.table[cells]).sum((0, 1, 2))
     better, worse = int((lead > 0).sum()), int((lead < 0).sum())
-    chance = float(exact_test([[0, better], [worse, 0]], exact=True).pvalue)
+    chance = min(2 * float(bdtr(min(better, worse), better + worse, 0.5)), 1.0)
     return McNemar(better, worse, chance, by_group=len(lead) < len(first.labels))
 
 
@@ -77,19 +81,14 @@ def difference_draws(values: Floats, first: Floats, second: Floats) -> Floats:
 def tested_difference(found: Contrast, null: Floats, drawn: Floats, metric: str) -> Difference:
     """The p-value against the sizes of the `null` draws, and the interval that agrees with it."""
     critical, span = critical_value(null), 1 - METRICS[metric].lowest
-    low, high = difference_interval(found.value, drawn, metric)
-    low, high = lower_bound(found.statistic, critical, low), 0 - lower_bound(-found.statistic, critical, -high)
+    low, high = central_interval(found.value, drawn, -span, span)
+    low, high = lower_bound(found.statistic - critical, low), 0 - lower_bound(-found.statistic - critical, -high)
     return Difference(found.value, max(low, -span), min(high, span), p_value(null, abs(found.statistic)))
 
 
-def lower_bound(statistic: float, critical: float, resampled: float) -> float:
+def lower_bound(tested: float, resampled: float) -> float:
     """The test's own bound where it shows a difference. Elsewhere the bootstrap's may widen it.
 
     Sign flips alone would give no width to models that differ on no image.
     """
-    return statistic - critical if statistic > critical else min(statistic - critical, resampled)
-
-
-def difference_interval(value: float, drawn: Floats, metric: str) -> tuple[float, float]:
-    span = 1 - METRICS[metric].lowest
-    return central_interval(value, drawn, -span, span)
+    return tested if tested > 0 else min(tested, resampled)

@@ -21,6 +21,7 @@ def what_a_plan_detects(tests: Sequence[Part], everything: Sequence[Part] = ()) 
     size = effective_size(groups)
     gap, fewest = detectable_gap(size), min(effective_size(groups[labels == one]) for one in np.unique(labels))
     lines = [
+        f"{'over all seeds and folds, ' if np.setdiff1d(groups, tests[0][1]).size else ''}"
         f"the test images count as about {counted(round(size), 'independent case')}: expect to detect a gap of "
         f"{gap:.2f} in accuracy between two models, or {detectable_gap(fewest):.2f} within the scarcest class"
     ]

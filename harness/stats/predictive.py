@@ -17,23 +17,23 @@ def resample_jobs(outcomes: Outcomes, metric: str, draws: int = DRAWS) -> Bootst
 
 
 def predictive_interval(
-    outcomes: Outcomes, resampled: Bootstrap, metric: str, *, test_size: float, trainings: float
+    outcomes: Outcomes, resampled: Bootstrap, metric: str, *, test_size: float, trainings: float, seeds: int
 ) -> tuple[float, float]:
     """The 95% range of a mean over `trainings` new models, tested on `test_size` distinct images in all.
 
     It holds our doubt about the true value, the new models' training noise, and the luck of their test set, which is
-    taken to have our class balance and as many images to a group.
+    taken to have our class balance and as many images to a group. More `seeds` than we have say what they would give.
     """
     lowest = METRICS[metric].lowest
-    jobs = [lines for seed in runs_by_seed(outcomes, by_fold=True) for lines in seed]
+    jobs = seeds * np.mean([len(seed) for seed in runs_by_seed(outcomes, by_fold=True)])
     # Our mean has the noise of one training over the number of jobs; theirs adds the same over `trainings`.
-    truth = _as_shares(resampled.mean(metric, noise_scale=(1 + len(jobs) / trainings) ** 0.5), lowest)
+    truth = _as_shares(resampled.mean(metric, noise_scale=float(1 + jobs / trainings) ** 0.5, seeds=seeds), lowest)
     trials = max(1, round(_trials_an_image(resampled, metric) * test_size))
     printed = lowest + (1 - lowest) * generator(7).binomial(trials, truth) / trials
     return central_interval(float(resampled.tally.seed_values(metric).mean()), printed, lowest, 1.0)
 
 
-def retraining_interval(resampled: Bootstrap, metric: str, *, trainings: float) -> tuple[float, float]:
+def retraining_interval(resampled: Bootstrap, metric: str, *, trainings: float, seeds: int) -> tuple[float, float]:
     """The 95% range of a mean over `trainings` new models on our very test images: Student's prediction interval."""
     from scipy.special import stdtrit
 
@@ -42,8 +42,8 @@ def retraining_interval(resampled: Bootstrap, metric: str, *, trainings: float) 
     angles = np.arcsin(np.sqrt(_as_shares(resampled.tally.seed_values(metric), lowest)))
     # A few seeds can tie by luck, so they count as differing by one image at least.
     one_image = 1 / images / max(np.sin(2 * angles.mean()), images**-0.5)
-    spread = max(angles.std(ddof=1), one_image) * (1 / len(angles) + 1 / trainings) ** 0.5
-    ends = angles.mean() + np.array([-1, 1]) * stdtrit(len(angles) - 1, 0.975) * spread
+    spread = max(angles.std(ddof=1), one_image) * (1 / seeds + 1 / trainings) ** 0.5
+    ends = angles.mean() + np.array([-1, 1]) * stdtrit(seeds - 1, 0.975) * spread
     low, high = lowest + (1 - lowest) * np.sin(ends.clip(0, np.pi / 2)) ** 2
     return float(low), float(high)
 

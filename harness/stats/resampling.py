@@ -1,8 +1,10 @@
 """Random sums over groups, and the random term for training noise. All of it is seeded."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 from harness.stats.outcomes import Floats, Ints
 
@@ -10,6 +12,7 @@ BLOCK = 128  # groups whose multipliers are drawn, and cached, together
 EXACT_GROUPS = 2048
 BUCKETS = 2048
 CHUNK = 8 * BUCKETS
+_pools = cache(ThreadpoolController)
 
 
 def generator(stream: int, part: int = 0) -> np.random.Generator:
@@ -25,18 +28,6 @@ def weighted_sums(table: Floats, draws: int) -> Floats:
 def flipped_sums(table: Floats, draws: int) -> Floats:
     """(rows, draws) sums of a (rows, groups) table with one random sign a group."""
     return _multiply(_condense(table[:, table.any(0)])[0], draws, signs=True)
-
-
-def training_variance(
-    spread: Floats, expected: Floats, freedom: Floats, draws: int, rng: np.random.Generator
-) -> Floats:
-    """(cases, draws) plausible variances of training noise, from the variance seen between seeds in each case.
-
-    Test sampling alone makes seeds differ by the `expected` variance, which the resampling of groups already carries.
-    Only what exceeds it is added; with nothing expected, this gives Student's t.
-    """
-    inflation = freedom[:, None] / rng.chisquare(freedom[:, None], (len(spread), draws))
-    return np.asarray(np.maximum(spread[:, None] * inflation - expected[:, None], 0))
 
 
 @lru_cache(maxsize=16)
@@ -63,14 +54,14 @@ def even_weights(draws: int) -> Floats:
     return np.asarray(-np.log(np.outer(np.sqrt(primes), np.arange(1, draws + 1)) % 1), np.float32)
 
 
-def imaginary_weights(draws: int) -> Floats:
-    return np.asarray(even_weights(draws)[0])
-
-
 def content_hashes(table: Floats) -> Ints:
     """A number for each group that depends on its column alone."""
-    factors = generator(0).integers(2**63, size=len(table), dtype=np.uint64) * np.uint64(2) + np.uint64(1)
-    return np.asarray(np.einsum("r,rg->g", factors, table.view(np.uint32), dtype=np.uint64))
+    return np.asarray(np.einsum("r,rg->g", _odd_factors(len(table)), table.view(np.uint32), dtype=np.uint64))
+
+
+@lru_cache(maxsize=64)
+def _odd_factors(size: int) -> NDArray[np.uint64]:
+    return generator(0).integers(2**63, size=size, dtype=np.uint64) * np.uint64(2) + np.uint64(1)
 
 
 @lru_cache(maxsize=64)
@@ -83,9 +74,10 @@ def multipliers(block: int, draws: int, signs: bool) -> Floats | Ints:
 
 def _multiply(table: Floats, draws: int, *, signs: bool) -> Floats:
     sums = np.zeros((len(table), draws), np.float32)
-    for block, start in enumerate(range(0, table.shape[1], BLOCK)):
-        part = table[:, start : start + BLOCK]
-        sums += part @ multipliers(block, draws, signs)[: part.shape[1]].astype(np.float32, copy=False)
+    with _pools().limit(limits=1, user_api="blas"):  # on a busy machine, threads spin on products this small
+        for block, start in enumerate(range(0, table.shape[1], BLOCK)):
+            part = table[:, start : start + BLOCK]
+            sums += part @ multipliers(block, draws, signs)[: part.shape[1]].astype(np.float32, copy=False)
     return sums
 
 

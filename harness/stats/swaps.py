@@ -21,7 +21,7 @@ def auc_parts(first: Tally, second: Tally) -> Floats:
             below = midranks(levels.ravel(), np.tile(~side, 2))[levels[:, side]]
             passed[side] = sign * (below[0] - below[1])
         parts[place // classes] += np.bincount(ours.groups, passed, groups) / (2 * positive.sum() * (~positive).sum())
-    return parts / classes
+    return np.asarray(parts / classes)
 
 
 def _one_scale(scores: Floats, moves: Floats) -> Ints:

@@ -77,6 +77,7 @@ class Tally:
     table: Floats  # (cells, classes, runs, groups)
     totals: Floats  # (cells, classes, runs), in double precision
     seed_means: Floats  # (seeds, runs): the matrix that averages each seed's runs
+    names: Ints  # of the groups
     outcomes: Outcomes  # with groups numbered as in the table
     runs: list[Ints]  # each run's lines
     _values: dict[str, Floats] = field(default_factory=dict)
@@ -158,17 +159,18 @@ def _tally(outcomes: Outcomes, by_fold: bool) -> Tally:
             counts, sums = _count(outcomes, lines, scored, groups[lines], len(names))
             table[:, column, run], totals[:, column, run] = counts, sums
     sizes = np.array([len(seed_runs) for seed_runs in runs_of_seeds])
-    return Tally(table, totals, np.repeat(np.diag(1 / sizes), sizes, axis=1), replace(outcomes, groups=groups), runs)
+    seed_means = np.repeat(np.diag(1 / sizes), sizes, axis=1)
+    return Tally(table, totals, seed_means, names, replace(outcomes, groups=groups), runs)
 
 
 def paired_tallies(models: Sequence[Outcomes]) -> list[Tally]:
     """Tallies of models that must have been tested on the same groups with the same labels, seed by seed."""
     tallies = [tally(model) for model in models]
-    first, groups = tallies[0], np.unique(models[0].groups)
-    for model, other in zip(models[1:], tallies[1:], strict=True):
+    first = tallies[0]
+    for other in tallies[1:]:
         if not (
-            model.scored_classes == models[0].scored_classes
-            and np.array_equal(np.unique(model.groups), groups)
+            other.outcomes.scored_classes == first.outcomes.scored_classes
+            and np.array_equal(other.names, first.names)
             and np.array_equal(other.seed_means, first.seed_means)
             and np.array_equal(other.table[TP] + other.table[FN], first.table[TP] + first.table[FN])
             and np.array_equal(other.table[TN] + other.table[FP], first.table[TN] + first.table[FP])

@@ -23,7 +23,7 @@ def test_one_flipped_image_is_no_finding(missing):
 
 def test_the_p_value_is_mcnemars_for_independent_images(missing):
     first, second = missing(50, 0), missing(50, 4)
-    assert mcnemar(first, second) == McNemar(4, 0, 2 / 2**4, by_group=False)
+    assert mcnemar(first, second) == McNemar(4, 0, pytest.approx(2 / 2**4), by_group=False)
     found = difference(first, second, draws=20_000)
     assert found["accuracy"].value == pytest.approx(0.04)
     assert [found[name].p_value for name in ("accuracy", "f1", "mcc")] == pytest.approx([2 / 2**4] * 3, abs=0.01)
@@ -59,7 +59,14 @@ def test_a_misspelt_metric_is_named(missing):
 def test_ranks_separate_only_what_the_data_can(missing):
     found = standings([missing(100, missed) for missed in (40, 2, 0, 2, 100)], "mcc")
     assert found.ranks == [Rank(4, 4, 4, False), Rank(2, 1, 3, True), Rank(1, 1, 3, True), Rank(2, 1, 3, True), None]
-    assert found.differences[2, 0].low == -found.differences[0, 2].high > 0
+    assert found.difference(2, 0).low == -found.difference(0, 2).high > 0
+
+
+def test_rows_shown_to_be_worse_stop_costing_the_others(missing):
+    near = [missing(200, 0), missing(200, 6)]
+    alone, among = (standings(rows, "accuracy").difference(0, 1) for rows in (near, [*near, missing(200, 150)]))
+    assert among.p_value == pytest.approx(alone.p_value, abs=0.01)
+    assert among.low > 0
 
 
 def test_boards_of_one_row_or_none(missing):
@@ -72,7 +79,7 @@ def test_the_order_of_rows_changes_nothing():
     rows = simulate(np.random.default_rng(0), Cohort(100, 100, seeds=3), models)
     forward, backward = standings(rows, "auc"), standings(rows[::-1], "auc")
     assert forward.ranks == backward.ranks[::-1]
-    assert forward.differences[0, 1] == backward.differences[3, 2]
+    assert forward.difference(0, 1) == backward.difference(3, 2)
 
 
 def test_the_gate_is_one_sided_and_heeds_its_margin(missing):
@@ -119,7 +126,7 @@ def test_intervals_and_p_values_agree(seeds, lent):
     models = [Model(skill, skill, 0.3, 0.1) for skill in (0.92, 0.84, 0.76)]
     for _ in range(8):
         rows = simulate(rng, Cohort(40, 40, "several", seeds), models)
-        for one in (*difference(*rows[:2]).values(), *standings(rows, "auc").differences.values()):
+        for one in (*difference(*rows[:2]).values(), *map(standings(rows, "auc").difference, (0, 1, 2), (1, 2, 0))):
             assert one.low <= one.value <= one.high
             assert (one.p_value <= 0.05) == (one.low > 0 or one.high < 0)
             shown.add(one.p_value <= 0.05)
@@ -138,7 +145,7 @@ def test_an_allowance_is_part_of_the_interval_and_the_p_value(missing):
 
 def test_rows_that_repeat_themselves_borrow_no_noise(missing):
     rows = [missing(200, 0, 0, 0), missing(200, 14, 14, 14), missing(200, 10, 150, 60)]
-    assert standings(rows, "sensitivity").differences[0, 1].low > 0
+    assert standings(rows, "sensitivity").difference(0, 1).low > 0
 
 
 def test_a_plan_counts_groups_and_offers_folds_only_where_they_help():

@@ -52,7 +52,7 @@ def test_line_order_and_group_numbers_change_nothing(cohort):
             estimate(first),
             difference(first, second),
             gate([Change(first, second)]),
-            standings([first, second], "auc"),
+            standings([first, second], "auc").difference(0, 1),
             judge(first, Printed(metric="accuracy", value=0.9, decimals=2)),
             calibration(first),
             roc_curve(first),

@@ -57,7 +57,7 @@ def test_the_gate_passes_noise(seeds, own, noise):
 
 def test_the_gate_catches_a_real_drop():
     base = Model(0.95, 0.95, 0.3, 0.1)
-    assert alarm_rates(Cohort(200, 200, seeds=3), base, replace(base, sensitivity=0.85), 60)[0] >= 0.58
+    assert alarm_rates(Cohort(200, 200, seeds=3), base, replace(base, sensitivity=0.85), 100)[0] >= 0.72
 
 
 @pytest.mark.parametrize("design", ["one run", "mean of 5 folds"])

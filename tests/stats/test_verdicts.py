@@ -37,6 +37,18 @@ def test_a_pass_says_how_large_an_excess_would_pass_too(missing):
     assert edge == ["consistent", "lower"]
 
 
+def test_a_far_figure_does_not_pass_for_want_of_seeds(missing):
+    noisy = missing(200, 42, 54, 65)
+    found = judge(noisy, printed(0.9))
+    assert (found.verdict, found.predicted_high > 0.9) == ("inconclusive", True)
+    assert "about 5 seeds would show a shortfall" in found.reason
+    assert judge(missing(200, 42, 42, 54, 65, 65), printed(0.9)).verdict == "lower"
+    assert "seeds would narrow it" in judge(missing(200, 30, 54, 77), printed(0.9)).reason
+    assert judge(noisy, printed(0.8)).verdict == "consistent"
+    # No number of seeds makes the paper's test set larger.
+    assert judge(missing(200, 53, 54, 55), printed(0.9, test_size=20)).verdict == "consistent"
+
+
 def test_where_shared_or_separate_splits_decide_both_results_are_given(missing):
     shared = missing(100, *[20] * 10)
     separate = replace(shared, groups=shared.groups + 200 * shared.seeds)

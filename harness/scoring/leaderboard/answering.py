@@ -18,7 +18,7 @@ from harness.scoring.answers import (
 )
 from harness.scoring.audits import DataAudit
 from harness.scoring.claims import Match, as_fraction
-from harness.scoring.leaderboard.records import Line, Placed, Summary
+from harness.scoring.leaderboard.records import Line, Placed, RowView, Summary
 from harness.scoring.verdicts import VerdictName
 from harness.stats.outcomes import MIN_SEEDS
 from harness.stats.paired import Difference
@@ -88,15 +88,21 @@ def _rerun(line: Line) -> tuple[VerdictName | None, Answer]:
         return verdict, Answer("unknown", reason, _stands_in(line.main))
     # A reading with too few seeds says nothing; one that hangs on another unstated detail leaves the matter open.
     tried = [one for one in line.readings if one.judged and one.judged.predicted_low is not None]
-    if others := [one for one in tried if _REACHED.get(one.verdict) != _REACHED[verdict]]:
+    if others := [one for one in tried if _reaches(one) != _reaches(row)]:
         both = " ".join(f"Under {one.variant}, {one.verdict}: {one.verdict_reason}" for one in others)
         return "inconclusive", unknown(
             f"What the paper leaves unsaid decides. As first read, {verdict}: {reason} {both}"
         )
-    agree = f" {counted(len(tried), 'other reading')} of the paper gave the same answer." if tried else ""
+    alike = sum(one.verdict != "inconclusive" for one in tried)
+    agree = f" {counted(alike, 'other reading')} of the paper gave the same answer." if alike else ""
     if verdict == "lower":
         return verdict, Answer("no", f"{reason}{agree} The shortfall may be our rebuild's.")
     return verdict, Answer("yes", reason + agree)
+
+
+def _reaches(row: RowView) -> bool | None:
+    """A figure inside a range too wide to decide is not ruled out either."""
+    return True if row.judged and row.judged.unnoticed is not None else _REACHED.get(row.verdict)
 
 
 def _leak_free(line: Line, printed: float) -> Answer:

@@ -44,8 +44,7 @@ def with_ranks(rows: Sequence[RowView], ranked: Mapping[int, Outcomes], metric: 
                 rank_interval=rank and (rank.best, rank.worst),
                 like_best=rank and rank.like_best,
                 ranks={name: one for name, one in by_metric.items() if one},
-                paired={ids[other]: found.differences[place, other] for other in leaders},
-                # Importing its library is slow, and every page shows the bundled boards.
+                paired={ids[other]: found.difference(place, other) for other in leaders},
                 mcnemar=mcnemar(ranked[i], outcomes[0]) if place and not rows[i].bundled else None,
             )
         )
@@ -62,5 +61,5 @@ def _standing(found: Standings, place: int, ids: Sequence[str]) -> Standing | No
         rank=own.rank,
         rank_interval=(own.best, own.worst),
         against=None if best is None else ids[best],
-        difference=None if best is None else found.differences[place, best],
+        difference=None if best is None else found.difference(place, best),
     )

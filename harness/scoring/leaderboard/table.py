@@ -87,14 +87,14 @@ def choose_table(
     chosen = {name: found[name] for name in (*names, reference)}
     _check_alike(chosen)
     outcomes, base = [one.outcomes for one in chosen.values()], list(chosen).index(reference)
-    differences = standings(outcomes, shown[0]).differences
+    ranked = standings(outcomes, shown[0])
     lines = [
         TableRow(
             name=name,
             label=rows.get(name, ""),
             board=one.board,
             row=one.row,
-            difference=differences.get((i, base)),
+            difference=ranked.difference(i, base) if i != base and ranked.ranks[i] and ranked.ranks[base] else None,
             roc={one.board.classes[k]: curve for k in own.scored_classes if (curve := roc_curve(own, k))},
         )
         for i, ((name, one), own) in enumerate(zip(chosen.items(), outcomes, strict=True))
