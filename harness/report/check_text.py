@@ -9,10 +9,9 @@ from typing import get_args
 import msgspec
 
 from harness.audit.claims.audit import Audit
-from harness.audit.claims.bounds import listed
-from harness.audit.claims.claim import COUNTS, Claim, Finding, Verdict
+from harness.audit.claims.claim import AVERAGES, COUNTS, Claim, Finding, Verdict, listed
+from harness.audit.claims.doubts import CLASS_COUNT, PREVALENCE
 from harness.audit.claims.misfits import count_misfits
-from harness.audit.claims.prevalence import PREVALENCE
 from harness.audit.claims.reading.entry import MAY_BE_MEANS
 from harness.metrics import OVERALL, metric_title
 from harness.text import aligned, counted, joined, json_text, markdown_text, printable, some
@@ -24,7 +23,7 @@ CAVEAT = (
 _IN_FULL_UP_TO = 30  # claims; in a longer list a possible one takes a line
 _NAMED = 4
 _OPTIONS = {  # by the fact that each supplies
-    "the number of classes": "--classes N",
+    CLASS_COUNT: "--classes N",
     MAY_BE_MEANS.fact: "--kind mean, or --folds 1 if they are not",
     PREVALENCE: "--own-prevalence, if none is assumed",
 }
@@ -37,7 +36,7 @@ def as_read(claim: Claim) -> str:
     parts = [f"{metric_title(metric)} {figure.text}" for metric, figure in claim.figures.items()]
     parts += [f"{name.upper()} {count}" for name, count in claim.counts.items()]
     parts += [f"matrix {[list(row) for row in claim.matrix]}"] * bool(claim.matrix)
-    kind = [f"{claim.reading} average"] if claim.reading in ("macro", "weighted") else []
+    kind = [f"{claim.reading} average"] if claim.reading in AVERAGES else []
     if claim.is_mean:
         kind.append(f"{'trimmed ' * claim.trimmed}mean over {claim.folds or 'its'} folds or runs")
     return "; ".join([", ".join(parts), _size(claim), *kind])

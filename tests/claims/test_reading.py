@@ -100,4 +100,4 @@ def test_defaults_fill_only_empty_cells_and_ids_stay_apart():
 
 def test_a_mean_keeps_its_macro_average():
     claim = make_claim(accuracy="0.9", kind="macro", folds=5)
-    assert claim.is_mean and claim.is_macro
+    assert claim.is_mean and claim.reading == "macro"

@@ -2,10 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from fractions import Fraction
 
-from harness.audit.claims.claim import Claim
-from harness.audit.claims.rounding import LENIENT, Span, agree, span
+from harness.audit.claims.claim import Claim, Figure
+from harness.audit.claims.rounding import LENIENT, agree, span, weighted_mean
 from harness.metrics import metric_title
 from harness.text import joined
 
@@ -32,10 +31,8 @@ def fold_rows(claims: Sequence[Claim]) -> dict[int, list[int]]:
     rows = {}
     for group in _groups(claims, lambda claim: (*_experiment(claim), claim.label)):
         folds = [index for index in group if claims[index].fold is not None and not claims[index].is_mean]
-        for index in group if folds else ():
+        for index in [index for index in group if claims[index].is_mean and not claims[index].trimmed]:
             mean = claims[index]
-            if not mean.is_mean or mean.trimmed:
-                continue
             full = [i for i in folds if claims[i].figures.keys() >= mean.figures.keys()]
             own = [i for i in full if claims[i].where == mean.where]
             chosen = own or list({claims[i].fold: i for i in reversed(full)}.values())
@@ -63,7 +60,9 @@ def _identical(claims: Sequence[Claim]) -> Iterator[Note]:
         # The text of a paper repeats its tables: one row stands for each experiment.
         rows = {(_experiment(claims[i]), claims[i].label, "" if claims[i].model else i): i for i in reversed(group)}
         firsts = sorted(rows.values())
-        for index in firsts if len(firsts) > 1 else ():
+        if len(firsts) < 2:
+            continue
+        for index in firsts:
             names = [claims[i].id for i in firsts[: _NAMED + 1] if i != index][:_NAMED]
             more = [f"{left} more"] if (left := len(firsts) - 1 - len(names)) else []
             yield index, f"Its figures are identical to those of {joined(names + more)}."
@@ -101,18 +100,23 @@ def _repeats(claims: Sequence[Claim]) -> Iterator[Note]:
                     for name, count in claim.counts.items()
                     if other.counts.get(name, count) != count
                 ]
-                if differing and other.headline >= claim.headline and other.is_macro == claim.is_macro:
+                alike = (other.reading == "macro") == (claim.reading == "macro")
+                if differing and alike and (other.headline or not claim.headline):
                     yield index, f"{other.where} prints {joined(differing)}."
                     break
+
+
+def _other_mean(figure: Figure, parts: Sequence[Figure], weights: Sequence[int]) -> str | None:
+    """The weighted mean of `parts`, unless `figure` may be that."""
+    if weighted_mean((span(part, LENIENT) for part in parts), weights).meets(span(figure, LENIENT)):
+        return None
+    return figure.styled(sum(part.value * weight for part, weight in zip(parts, weights, strict=True)) / sum(weights))
 
 
 def _means(claims: Sequence[Claim]) -> Iterator[Note]:
     for index, rows in fold_rows(claims).items():
         for metric, figure in claims[index].figures.items():
-            spans = [span(claims[row].figures[metric], LENIENT) for row in rows]
-            mean = Span(*(sum(ends, Fraction(0)) / len(rows) for ends in zip(*spans, strict=True)))
-            if not mean.meets(span(figure, LENIENT)):
-                value = figure.styled(sum(claims[row].figures[metric].value for row in rows) / len(rows))
+            if value := _other_mean(figure, [claims[row].figures[metric] for row in rows], [1] * len(rows)):
                 yield index, f"The {len(rows)} folds' {metric_title(metric)} averages {value}, not {figure.text}."
 
 
@@ -122,31 +126,24 @@ def _class_rows(claims: Sequence[Claim]) -> Iterator[Note]:
     A report's accuracy row is judged with its classes. This is for means, and for accuracy beside one of two classes.
     """
     for group in _groups(claims, lambda claim: (*_experiment(claim), claim.where, claim.fold, claim.is_mean)):
-        rows = [
-            claims[i] for i in group if claims[i].label and claims[i].positives and "sensitivity" in claims[i].figures
-        ]
-        total = sum(row.positives or 0 for row in rows)
-        if len(rows) < 2 or len({row.label for row in rows}) < len(rows) or any(row.size != total for row in rows):
+        classes = (claims[i] for i in group if claims[i].label)
+        rows = [row for row in classes if row.positives and "sensitivity" in row.figures]
+        sizes = [row.positives or 0 for row in rows]
+        if not 1 < len({row.label for row in rows}) == len(rows) or any(row.size != sum(sizes) for row in rows):
             continue
-        ends = [
-            [end * (row.positives or 0) / total for end in span(row.figures["sensitivity"], LENIENT)] for row in rows
-        ]
-        implied = Span(*(sum(each, Fraction(0)) for each in zip(*ends, strict=True)))
+        rates = [row.figures["sensitivity"] for row in rows]
         for index in group:
             figure = claims[index].figures.get("accuracy")
             overall = len(rows) == 2 if claims[index].label else claims[index].is_mean
-            if figure and overall and not implied.meets(span(figure, LENIENT)):
-                value = figure.styled(
-                    sum(row.figures["sensitivity"].value * (row.positives or 0) for row in rows) / total
-                )
+            if figure and overall and (value := _other_mean(figure, rates, sizes)):
                 yield index, f"The classes' sensitivities and sizes give accuracy {value}, not {figure.text}."
 
 
 def _abstract(claims: Sequence[Claim]) -> Iterator[Note]:
     """A figure of the abstract that no table prints for that metric."""
     cells = [(claim, *item) for claim in claims if claim.part == "table" for item in claim.figures.items()]
-    for index, claim in enumerate(claims):
-        for metric, figure in claim.figures.items() if claim.part == "abstract" else ():
+    for index in [index for index, claim in enumerate(claims) if claim.part == "abstract"]:
+        for metric, figure in claims[index].figures.items():
             own = [(row, theirs) for row, name, theirs in cells if name == metric]
             if not own or any(agree(figure, theirs) for _, theirs in own):
                 continue

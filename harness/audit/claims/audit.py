@@ -50,24 +50,17 @@ def sources_in(source: str, output: Path | None = None) -> tuple[list[str], list
     A study, or anything else, stands for itself.
     """
     folder = Path(source)
-    if (
-        source in bundled_studies()
-        or not folder.is_dir()
-        or any((folder / n).is_file() for n in (CLAIMS_FILE, "study.toml"))
-    ):
+    is_study = source in bundled_studies() or any((folder / name).is_file() for name in (CLAIMS_FILE, "study.toml"))
+    if is_study or not folder.is_dir():
         return [source], []
-    files = [
-        path
-        for path in sorted(folder.rglob("*"))
-        if path.is_file() and not (output and path.resolve() == output.resolve())
-    ]
+    files = [path for path in sorted(folder.rglob("*")) if path.is_file()]
+    files = [path for path in files if not (output and path.resolve() == output.resolve())]
     shown = [path for path in files if not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)]
     if not (papers := [str(path) for path in shown if path.suffix.lower() in SUFFIXES]):
         raise InputError(f"{source} has no {CLAIMS_FILE} and no paper ({', '.join(SUFFIXES)}).")
     others = [str(path.relative_to(folder)) for path in shown if path.suffix.lower() not in SUFFIXES]
-    return papers, [f"In {source}, these are in no format of a paper and were not read: {some(others, 8)}."] * bool(
-        others
-    )
+    note = f"In {source}, these are in no format of a paper and were not read: {some(others, 8)}."
+    return papers, [note] if others else []
 
 
 def _claims_file(source: str | Path) -> Path:

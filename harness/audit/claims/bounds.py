@@ -7,11 +7,10 @@ from fractions import Fraction
 from itertools import product
 from math import sqrt
 
-from harness.audit.claims.claim import Figure
+from harness.audit.claims.claim import Figure, listed
 from harness.audit.claims.formulas import IDENTITIES, RATIOS, for_counts, from_printed, harmonic
 from harness.audit.claims.rounding import Allowance, Allowances, Span, span
 from harness.metrics import OVERALL, metric_title
-from harness.text import joined
 
 
 class Scope(IntEnum):
@@ -90,10 +89,9 @@ def safe_spans(figures: Mapping[str, Figure], allowances: Allowances, scope: Sco
     averagings = min(scope.value, 2)
     unprinted = Allowance.ROUNDED_INPUTS in for_counts(figures, "macro" if averagings else "single", allowances)
     for metric, (low, high) in spans.items():
-        # F1 moves by up to twice its inputs' error. Accuracy and MCC are not averaged over classes.
-        steps = averagings + 2 * (metric == "f1" and unprinted)
-        steps = scope >= Scope.TWO_CLASSES if metric in OVERALL else steps
-        steps += {"youden": 2, "balanced_accuracy": 1}.get(metric, 0)
+        # Overall figures are averaged over folds, but not over classes. F1 moves by up to twice its inputs' error.
+        steps = int(scope >= Scope.TWO_CLASSES) if metric in OVERALL else averagings
+        steps += {"f1": 2 if unprinted else 0, "youden": 2, "balanced_accuracy": 1}.get(metric, 0)
         spans[metric] = Span(low - steps * figures[metric].unit / 2, high + steps * figures[metric].unit)
     return {m: one for m, one in spans.items() if from_printed(m, figures, "single", allowances) is None}
 
@@ -108,14 +106,8 @@ def broken_relation(figures: Mapping[str, Figure], spans: Mapping[str, Span], sc
         limit = (max if relation.at_most else min)(relation.limit(*corner) for corner in product(*ends))
         (low, high), figure = spans[relation.metric], figures[relation.metric]
         if low > limit if relation.at_most else high < limit:
-            given = (
-                f"{listed(figures, relation.inputs)} {'allow' if relation.at_most else 'need'}{'s' * (len(ends) == 1)}"
-            )
-            bound = "most" if relation.at_most else "least"
+            verb, bound = ("allow", "most") if relation.at_most else ("need", "least")
+            given = f"{listed(figures, relation.inputs)} {verb}{'s' if len(ends) == 1 else ''}"
             allowed = f"{metric_title(relation.metric)} of at {bound} {figure.styled(limit)}"
             return Conflict(metrics, f"At any test size, {relation.rule}: {given} {allowed}, not {figure.text}.")
     return None
-
-
-def listed(figures: Mapping[str, Figure], metrics: tuple[str, ...] | None = None) -> str:
-    return joined([f"{metric_title(metric)} {figures[metric].text}" for metric in metrics or figures])

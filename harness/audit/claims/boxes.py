@@ -6,10 +6,11 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+Values = NDArray[np.float64]
 # Least and greatest corner, by variable, by box. Floats hold these whole numbers exactly.
-Boxes = NDArray[np.float64]
+Boxes = Values
 # For each box: infinity if it surely holds no solution, and otherwise less for a more promising one.
-Assess = Callable[[Boxes], NDArray[np.float64]]
+Assess = Callable[[Boxes], Values]
 
 _CHILDREN = 256  # few boxes are cut finer, since a batch of this size costs no more than one box
 _DIVE = 4
@@ -58,7 +59,7 @@ def descend(ranges: Sequence[range], assess: Assess, steps: int) -> Iterator[lis
 
 
 @cache
-def _children(bits: tuple[int, ...], cuts: int) -> tuple[NDArray[np.float64], tuple[int, ...]]:
+def _children(bits: tuple[int, ...], cuts: int) -> tuple[Values, tuple[int, ...]]:
     """Offsets and widths of a box's children: every side is halved, in turns, `cuts` times in all or at least once."""
     smaller = [max(0, side - 1) for side in bits]
     while any(smaller) and sum(bits) - sum(smaller) + np.count_nonzero(smaller) <= cuts:

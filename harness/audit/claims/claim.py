@@ -1,14 +1,19 @@
 """A claim as it was printed, and what arithmetic finds about it."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from harness.metrics import metric_title
+from harness.text import joined
+
 Kind = Literal["single", "macro", "weighted", "mean"]
 # Which class the figures describe: the positive one, the other one, or an average over the classes.
 Reading = Literal["single", "swapped", "macro", "weighted"]
+AVERAGES: tuple[Reading, ...] = ("macro", "weighted")
 Verdict = Literal["possible", "impossible", "undecided"]
 
 MAX_TEST_SIZE = 10_000_000
@@ -18,6 +23,15 @@ MAX_DECIMALS = 6
 
 COUNTS = ("tp", "fp", "fn", "tn")
 SIZES = ("positives", "negatives", "total", "class_sizes", "set_sizes")
+# The cell that a rate counts, and the one that makes up its whole.
+RATE_CELLS = {
+    "sensitivity": ("tp", "fn"),
+    "specificity": ("tn", "fp"),
+    "ppv": ("tp", "fp"),
+    "npv": ("tn", "fn"),
+    "fpr": ("fp", "tn"),
+    "fnr": ("fn", "tp"),
+}
 
 
 class Figure(Struct, frozen=True, omit_defaults=True):
@@ -55,14 +69,31 @@ class Figure(Struct, frozen=True, omit_defaults=True):
         return f"{float(value):.{decimals}f}"
 
 
+def listed(figures: Mapping[str, Figure], metrics: Sequence[str] = ()) -> str:
+    return joined([f"{metric_title(metric)} {figures[metric].text}" for metric in metrics or figures])
+
+
 class Matrix(Struct, frozen=True):
     tp: int
     fp: int
     fn: int
     tn: int
 
+    @property
+    def total(self) -> int:
+        return self.tp + self.fp + self.fn + self.tn
+
     def __str__(self) -> str:
         return f"TP {self.tp}, FP {self.fp}, FN {self.fn}, TN {self.tn}"
+
+
+def right_of_predicted(classes: Sequence[Matrix]) -> str:
+    right, predicted = (each.tp for each in classes), (each.tp + each.fp for each in classes)
+    return f"{slashed(right)} right out of {slashed(predicted)} predicted"
+
+
+def slashed(counts: Iterable[int]) -> str:
+    return "/".join(map(str, counts))
 
 
 class Doubt(Struct, frozen=True):
@@ -116,8 +147,8 @@ class Claim(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return self.kind == "mean"
 
     @property
-    def is_macro(self) -> bool:
-        return self.reading == "macro"
+    def has_more_classes(self) -> bool:
+        return (self.classes or 2) > 2
 
     @property
     def reading(self) -> Reading | None:
@@ -140,6 +171,10 @@ class Claim(Struct, frozen=True, kw_only=True, omit_defaults=True):
         if self.total is not None and negatives is None and positives is not None:
             negatives = self.total - positives
         return positives, negatives
+
+    @property
+    def has_sizes(self) -> bool:
+        return self.sizes != (None, None)
 
     @property
     def size(self) -> int | None:
@@ -171,6 +206,11 @@ class Finding(Struct, frozen=True, kw_only=True):
     together_with: str | None = None  # of rows that only conflict together: the first, which stands for them all
     shared_size: int | None = None  # the one test size that fits its table's rows, where none is stated
     notes: tuple[str, ...] = ()  # what the rest of the table shows; these never change a verdict
+
+    @staticmethod
+    def possible(name: str, words: str, allowance: str | None, reading: Reading) -> "Finding":
+        reason = f"{words}, allowing for {allowance}." if allowance else f"{words}."
+        return Finding(id=name, verdict="possible", reason=reason, allowance=allowance, reading=reading)
 
     def unless(self, fact: str, way_out: str = "") -> "Finding":
         """This misfit as undecided, since it rests on something that is not known."""

@@ -1,78 +1,187 @@
-"""Means decided by integer programming: over the folds of a whole set, or over runs on one test set.
+"""Judging a mean when its test images are known: over the folds of a whole set, or over runs on one test set.
 
-At given class sizes these metrics are linear in TP and TN, and so are their means. The method for folds is that of
-Kovács and Fazekas (2024), as in mlscorecheck.
+At given class sizes some metrics are linear in TP and TN, and so are their means, which integer programming decides.
+The method for folds is that of Kovács and Fazekas (2024), as in mlscorecheck.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from fractions import Fraction
+from functools import partial
 from itertools import islice, product
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from msgspec.structs import replace
 
-from harness.audit.claims.boxes import GaveUpError
-from harness.audit.claims.claim import Figure, Matrix, Reading
+from harness.audit.claims.bounds import Scope, safe_spans
+from harness.audit.claims.boxes import GaveUpError, Values
+from harness.audit.claims.claim import AVERAGES, COUNTS, Claim, Figure, Finding, Matrix, Reading, listed, slashed
 from harness.audit.claims.formulas import Rates, exact_rates
-from harness.audit.claims.rounding import STRICT, Allowances, Span, needed
-from harness.audit.claims.solver import Limit, solve
+from harness.audit.claims.rounding import (
+    Allowances,
+    Span,
+    allowance_in_words,
+    around,
+    needed_for_means,
+    span,
+    strict_first,
+)
+from harness.audit.claims.search import Question
+from harness.audit.claims.solver import SCALE, Limit, solve
+from harness.audit.claims.two_classes import best_fit
+from harness.metrics import OVERALL
 
-LINEAR = frozenset({"accuracy", "sensitivity", "specificity", "balanced_accuracy", "youden", "fpr", "fnr"})
+_LINEAR = frozenset({"accuracy", "sensitivity", "specificity", "balanced_accuracy", "youden", "fpr", "fnr"})
 _MOST_SHAPES = 300
-_SLACK = 1e-9
-_SCALE = 1e4  # keeps a figure's last digit well above the solver's tolerance
+_MOST_RUNS = 30  # of a trimmed mean
+_LISTED = 10  # folds of a witness
+_RARE = 0.01
 
-Values = NDArray[np.float64]
 Shape = tuple[int, int]  # positives and negatives
 
 
 class Window(NamedTuple):
     """Where a mean must lie. All of a row's windows may move up together, each by the same share of its `drift`."""
 
-    low: Fraction
-    high: Fraction
+    span: Span
     drift: Fraction = Fraction(0)
 
 
-def stratified_shapes(sizes: Shape, folds: int) -> list[Shape]:
-    positives, negatives = (sorted({size // folds, -(-size // folds)}) for size in sizes)
-    return list(product(positives, negatives))
+Windows = Mapping[str, Window]  # by metric
+Find = Callable[[Windows, Reading], list[Matrix] | None]
 
 
-def fold_sizes(size: int, folds: int) -> range:
+def judge_on_known_sets(claim: Claim, question: Question, readings: Sequence[Reading]) -> Finding | None:
+    """None unless the sets are known and the figures that are linear in the counts settle it."""
+    positives, negatives, count = question.positives, question.negatives, claim.folds
+    if not count or not question.figures.keys() & _LINEAR:
+        return None
+    others = [each for each in readings if each != question.reading and question.figures.keys() - OVERALL]
+    if claim.same_test and positives and negatives and not (claim.trimmed and count > _MOST_RUNS):
+        sizes = positives, negatives
+        alike: Find = partial(_find_runs, sizes=sizes, runs=count, trimmed=claim.trimmed)
+        anyhow = partial(_find_trimmed_runs, sizes=sizes, runs=count) if claim.trimmed else alike
+        premise = f"{count} runs on {positives} positives and {negatives} negatives"
+        proof = ", whichever best and worst run each metric drops" if claim.trimmed else ""
+        return _decide(claim, question, others, alike, anyhow, premise, proof)
+    if len(claim.set_sizes) == 2 and not claim.trimmed and min(claim.set_sizes) >= count:
+        return _over_folds(claim, question, others, (claim.set_sizes[0], claim.set_sizes[1]), count)
+    return None
+
+
+def _over_folds(
+    claim: Claim, question: Question, others: Sequence[Reading], sizes: Shape, folds: int
+) -> Finding | None:
+    anyhow = partial(_find_any_folds, sizes=sizes, folds=folds)
+    positives, negatives = (sorted({size // folds, ceil(size / folds)}) for size in sizes)
+    even = partial(_find_folds, sizes=sizes, folds=folds, shapes=list(product(positives, negatives)))
+    premise = f"{folds} folds of {sizes[0]} positives and {sizes[1]} negatives in all"
+    proof = ", however the classes fall into folds of like size. Nor do the folds' counts added up"
+    finding = _decide(claim, question, others, even, anyhow, premise, proof)
+    if finding and finding.verdict == "possible":
+        return finding
+    try:
+        pooled = best_fit(replace(question, positives=sizes[0], negatives=sizes[1], total=sum(sizes)), others)
+    except GaveUpError:
+        return None
+    if pooled:
+        allowance = allowance_in_words(pooled.granted, pooled.reading, question.reading, "counts pooled over the folds")
+        reason = f"The folds' counts added up, {pooled.matrix}, give every figure."
+        return Finding(id=claim.id, verdict="possible", reason=reason, allowance=allowance, reading=pooled.reading)
+    if finding and folds * (1 - 1 / folds) ** min(sizes) > _RARE:
+        return finding.unless("whether every fold held both classes")
+    return finding
+
+
+def _decide(
+    claim: Claim, question: Question, others: Sequence[Reading], usual: Find, anyhow: Find, premise: str, proof: str
+) -> Finding | None:
+    """`usual` looks for a witness in the likely places; `anyhow` covers all, so that its failure is a proof."""
+    figures = {metric: figure for metric, figure in question.figures.items() if metric in _LINEAR}
+    plain = [{m: Window(span(f, way)) for m, f in figures.items()} for way in strict_first(question.allowances)]
+    for reading in (question.reading, *others):
+        for windows in plain:
+            with suppress(GaveUpError):
+                if found := usual(windows, reading):
+                    return _confirmed(claim, question, found, reading, premise)
+        try:
+            if found := anyhow(_windows(figures, question.allowances, reading), reading):
+                return _confirmed(claim, question, anyhow(plain[0], reading) or found, reading, premise)
+        except GaveUpError:
+            return None
+    reason = f"No {premise} have a mean {listed(figures)}{proof}."
+    return Finding(id=claim.id, verdict="impossible", reason=reason, conflict=tuple(figures))
+
+
+def _windows(figures: Mapping[str, Figure], allowances: Allowances, reading: Reading) -> dict[str, Window]:
+    """Wide enough for every allowance.
+
+    Rounding each fold's figure and then their mean moves it by up to a unit. Truncating lowers it by up to one more,
+    but authors treat all of a row's metrics alike.
+    """
+    windows = {metric: Window(ends) for metric, ends in safe_spans(figures, allowances, Scope.TWO_CLASSES).items()}
+    if allowances and reading not in AVERAGES:
+        for metric in figures.keys() & {"accuracy", "sensitivity", "specificity"}:
+            windows[metric] = Window(around(figures[metric], 1), drift=figures[metric].unit)
+    return windows
+
+
+def _confirmed(
+    claim: Claim, question: Question, folds: Sequence[Matrix], reading: Reading, premise: str
+) -> Finding | None:
+    """The solver's folds, checked in exact arithmetic."""
+    rates = [exact_rates([fold], reading) for fold in folds]
+
+    def kept(metric: str) -> list[Fraction]:
+        values = sorted(each.plain(metric) for each in rates)
+        return values[1:-1] if claim.trimmed else values
+
+    if (granted := needed_for_means(question.figures, kept, question.allowances)) is None:
+        return None
+    untested = not claim.same_test and sum(fold.total for fold in folds) < sum(claim.set_sizes)
+    also = "left-over images that no fold tested" if untested else ""
+    if len(folds) <= _LISTED:
+        cells = (f"{name.upper()} {slashed(getattr(fold, name) for fold in folds)}" for name in COUNTS)
+        premise += f", with {', '.join(cells)},"
+    allowance = allowance_in_words(granted, reading, question.reading, also)
+    return Finding.possible(claim.id, f"{premise} can have these means", allowance, reading)
+
+
+def _fold_sizes(size: int, folds: int) -> range:
     """What is left over may be shared out, or all go to one fold."""
     return range(size // folds, size // folds + size % folds + 1)
 
 
-def find_any_folds(spans: Mapping[str, Window], reading: Reading, sizes: Shape, folds: int) -> list[Matrix] | None:
-    """As `find_folds`, whether each class or the whole set was dealt out, and even if what is left over was dropped."""
+def _find_any_folds(windows: Windows, reading: Reading, sizes: Shape, folds: int) -> list[Matrix] | None:
+    """As `_find_folds`, whether each class or the whole set was dealt out, and even if the rest was dropped."""
     (positives, negatives), total = sizes, sum(sizes)
-    by_class = list(product(fold_sizes(positives, folds), fold_sizes(negatives, folds)))
-    if found := find_folds(spans, reading, sizes, folds, by_class, (positives % folds, negatives % folds)):
+    by_class = list(product(_fold_sizes(positives, folds), _fold_sizes(negatives, folds)))
+    if found := _find_folds(windows, reading, sizes, folds, by_class, (positives % folds, negatives % folds)):
         return found
     # Accuracy depends only on the folds' sizes, which often settles it at once.
-    whole, spare = [(size, 0) for size in fold_sizes(total, folds)], total % folds
-    accuracy = {metric: spans[metric] for metric in spans.keys() & {"accuracy"}}
-    if not find_folds(accuracy, "single", (total, 0), folds, whole, (spare, 0)):
+    whole, spare = [(size, 0) for size in _fold_sizes(total, folds)], total % folds
+    accuracy = {metric: windows[metric] for metric in windows.keys() & {"accuracy"}}
+    if not _find_folds(accuracy, "single", (total, 0), folds, whole, (spare, 0)):
         return None
     mixed = (
         (some, size - some)
         for size, _ in whole
         for some in range(max(1, size - negatives + folds - 1), min(size - 1, positives - folds + 1) + 1)
     )
-    return find_folds(spans, reading, sizes, folds, list(islice(mixed, _MOST_SHAPES + 1)), (spare, spare))
+    return _find_folds(windows, reading, sizes, folds, list(islice(mixed, _MOST_SHAPES + 1)), (spare, spare))
 
 
-def find_folds(
-    spans: Mapping[str, Window],
+def _find_folds(
+    windows: Windows,
     reading: Reading,
     sizes: Shape,
     folds: int,
     shapes: Sequence[Shape],
     spare: Shape = (0, 0),
 ) -> list[Matrix] | None:
-    """Folds of these shapes whose means lie in `spans`. Up to `spare` images may go untested.
+    """Folds of these shapes whose means lie in `windows`. Up to `spare` images may go untested.
 
     The unknowns are, for each shape, how many folds have it, and their FN and FP in all.
     """
@@ -85,7 +194,7 @@ def find_folds(
         limits.append(Limit(np.concatenate([column, zero, zero]), size - untested, size))
     for rows in ([-one * positives, one, 0 * one], [-one * negatives, 0 * one, one]):
         limits += [Limit(row, -np.inf, 0) for row in np.hstack(rows)]
-    means = [(np.concatenate(_terms(m, reading, positives, negatives)) / folds, one) for m, one in spans.items()]
+    means = [(np.concatenate(_terms(m, reading, positives, negatives)) / folds, one) for m, one in windows.items()]
     most = np.repeat([folds, *sizes], len(shapes)).astype(np.float64)
     if (found := _solve(limits, means, most, np.ones(len(most)))) is None:
         return None
@@ -96,27 +205,27 @@ def find_folds(
     ]
 
 
-def find_runs(
-    spans: Mapping[str, Window], reading: Reading, sizes: Shape, runs: int, trimmed: bool
-) -> list[Matrix] | None:
+def _find_runs(windows: Windows, reading: Reading, sizes: Shape, runs: int, trimmed: bool) -> list[Matrix] | None:
     """Runs on one test set. If they are trimmed, every metric drops the same two: one all right and one all wrong."""
-    kept = runs - 2 * trimmed
-    found = find_folds(spans, reading, (sizes[0] * kept, sizes[1] * kept), kept, [sizes])
-    return found and found + [_matrix(sizes, 0, 0), _matrix(sizes, *sizes)] * trimmed
+    dropped = [_matrix(sizes, 0, 0), _matrix(sizes, *sizes)] if trimmed else []
+    kept = runs - len(dropped)
+    found = _find_folds(windows, reading, (sizes[0] * kept, sizes[1] * kept), kept, [sizes])
+    return found and found + dropped
 
 
-def find_trimmed_runs(spans: Mapping[str, Window], reading: Reading, sizes: Shape, runs: int) -> list[Matrix] | None:
-    """Runs on one test set whose means lie in `spans`, when each metric drops its own best and worst run.
+def _find_trimmed_runs(windows: Windows, reading: Reading, sizes: Shape, runs: int) -> list[Matrix] | None:
+    """Runs on one test set whose means lie in `windows`, when each metric drops its own best and worst run.
 
     The unknowns are each run's FN and FP; then, for each metric and end, which run is dropped and its value. The counts
     need not be whole, which makes a proof far shorter; they are rounded afterwards.
     """
-    width, ends = runs + 1, 2 * len(spans)
+    width, ends = runs + 1, 2 * len(windows)
     unknowns = np.eye(2 * runs + ends * width)
     most, whole = np.ones(len(unknowns)), np.ones(len(unknowns))
     most[: 2 * runs], whole[: 2 * runs] = np.repeat(sizes, runs), 0
     limits, means = [], []
-    for index, (metric, allowed) in enumerate(sorted(spans.items(), reverse=True)):
+    # The first metric's two runs are fixed. With accuracy there, which ties the others together, proofs are short.
+    for index, (metric, allowed) in enumerate(sorted(windows.items())):
         perfect, per_fn, per_fp = (float(term[0]) for term in _terms(metric, reading, *np.array([sizes], float).T))
         worst = perfect + per_fn * sizes[0] + per_fp * sizes[1]
         # Each run's distance from a perfect score, from 0 to 1.
@@ -131,27 +240,13 @@ def find_trimmed_runs(spans: Mapping[str, Window], reading: Reading, sizes: Shap
             limits.append(Limit(chosen.sum(axis=0), 1, 1))
             for loss, choice in zip(losses, chosen, strict=True):
                 gap = sign * (dropped - loss)
-                limits += [Limit(_SCALE * gap, 0, np.inf), Limit(_SCALE * (gap + choice), -np.inf, _SCALE)]
+                limits += [Limit(SCALE * gap, 0, np.inf), Limit(SCALE * (gap + choice), -np.inf, SCALE)]
             kept = kept - dropped
-        shifted = Window(allowed.low - Fraction(perfect), allowed.high - Fraction(perfect), allowed.drift)
+        shifted = Window(Span(*(end - Fraction(perfect) for end in allowed.span)), allowed.drift)
         means.append((kept * (worst - perfect) / (runs - 2), shifted))
     if (found := _solve(limits, means, most, whole)) is None:
         return None
     return [_matrix(sizes, fn, fp) for fn, fp in found[: 2 * runs].reshape(2, -1).T.astype(int).tolist()]
-
-
-def fit_mean(
-    folds: Sequence[Matrix], figures: Mapping[str, Figure], reading: Reading, allowances: Allowances, trimmed: bool
-) -> Allowances | None:
-    """In exact arithmetic: what it takes for these folds to have the figures as their means, or None."""
-    granted, rates = STRICT, [exact_rates([fold], reading) for fold in folds]
-    for metric, figure in figures.items():
-        values = sorted(each.plain(metric) for each in rates)[trimmed : len(rates) - trimmed]
-        mean = sum(values, Fraction(0)) / len(values)
-        if (last_digit := needed(figure, Span(mean, mean), allowances)) is None:
-            return None
-        granted |= last_digit
-    return granted
 
 
 def _terms(metric: str, reading: Reading, positives: Values, negatives: Values) -> list[Values]:
@@ -168,9 +263,7 @@ def _solve(
 ) -> Values | None:
     """Adds the share of the drift as one more unknown."""
     limits = [Limit(np.append(weights, 0), low, high) for weights, low, high in limits]
-    for weights, (low, high, drift) in means:
-        ends = _SCALE * (float(low) - _SLACK), _SCALE * (float(high) + _SLACK)
-        limits.append(Limit(_SCALE * np.append(weights, -float(drift)), *ends))
+    limits += [Limit.within(np.append(weights, -float(drift)), allowed) for weights, (allowed, drift) in means]
     found = solve(limits, np.append(most, 1), np.append(whole, 0))
     return None if found is None else found[:-1]
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from harness.audit.claims.claim import Figure, Matrix, Reading
+from harness.audit.claims.claim import AVERAGES, RATE_CELLS, Figure, Matrix, Reading
 from harness.audit.claims.rounding import STRICT, TINY, Allowance, Allowances, Span, needed
 from harness.metrics import CHECKED, OVERALL
 
@@ -32,6 +32,11 @@ def ratio(part: Number, whole: Number) -> Number:
 
 def harmonic(first: Number, second: Number) -> Number:
     return ratio(2 * first * second, first + second)
+
+
+def widest(first: Number, second: Number) -> Number:
+    """The bounds that cover both of these."""
+    return np.stack([np.minimum(first[0], second[0]), np.maximum(first[1], second[1])])
 
 
 @dataclass(frozen=True)
@@ -96,7 +101,7 @@ class Rates:
     def ways(self, metric: str, figure: Figure, allowances: Allowances) -> Iterator[tuple[Allowances, Number]]:
         """Each way in which authors compute a metric, with the allowances that it takes."""
         yield STRICT, self.plain(metric)
-        averaged = self.reading in ("macro", "weighted")
+        averaged = self.reading in AVERAGES
         if metric == "f1" and averaged and Allowance.F1_OF_AVERAGES in allowances:
             yield _OF_AVERAGES, harmonic(self.plain("ppv"), self.plain("sensitivity"))
         if metric == "balanced_accuracy" and allowances and len(self.shares) > 2:
@@ -143,7 +148,7 @@ class Rates:
     def _quotient(self, above: Sequence[str], below: Sequence[str]) -> Number:
         part, whole = (prod(self._rate(name) for name in names) for names in (above, below))
         if self.exact:
-            return part / whole if whole else Fraction(_HUGE * (part > 0))
+            return part / whole if whole else Fraction(_HUGE if part > 0 else 0)
         whole = self._opposite(whole)
         value = np.where(whole > 0, ratio(part, whole), float(_HUGE) * (part > 0))
         # A small divisor magnifies the error of floats, so bounds are widened in proportion.
@@ -162,16 +167,14 @@ class Rates:
         if isinstance(self.tie, int):
             return ends
         # Of bounds: either end of the shares' range may give the extreme.
-        others: Number = sum(share[::-1] * value for share, value in zip(self.shares, values, strict=True))
-        return np.stack([np.minimum(ends[0], others[0]), np.maximum(ends[1], others[1])])
+        return widest(ends, sum(share[::-1] * value for share, value in zip(self.shares, values, strict=True)))
 
     def _rounded(self, values: Sequence[Number], figure: Figure, cut: bool) -> list[Number]:
-        scale, half, slack = (
-            (1 / figure.unit, Fraction(1, 2), TINY) if self.exact else (figure.unit.denominator, 0.5, _FLOAT_SLACK)
-        )
+        scale = figure.unit.denominator
+        half, slack = (Fraction(1, 2), TINY) if self.exact else (0.5, _FLOAT_SLACK)
         offset = slack if cut else half + slack * self.tie
         shifted = [value * scale + offset for value in values]
-        return [(value // 1 if self.exact else np.floor(value)) / scale for value in shifted]
+        return [Fraction(value // 1, scale) if self.exact else np.floor(value) / scale for value in shifted]
 
     def _rate(self, name: str) -> Number:
         return self._average([rate for (rate,) in self._described(getattr(self, name))])
@@ -188,10 +191,8 @@ class Rates:
         # Of bounds, over two classes: it rises with the gain, and either end of the rest may give the extreme.
         spread = np.minimum(self.shares[0] * (1 - self.shares[0][::-1]), 0.25)
         gain = 2 * informed[0] * np.where(informed[0] < 0, spread[::-1], spread)
-        ends = np.stack(
-            [np.where(gain + end > 0, ratio(gain, gain + end), np.where(gain < 0, -1, 0)) for end in errors]
-        )
-        return np.stack([ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)])
+        undefined = np.where(gain < 0, -1, 0)
+        return widest(*(np.where(gain + end > 0, ratio(gain, gain + end), undefined) for end in errors))
 
     def _mcc(self) -> Number:
         if len(self.shares) > 2:  # Gorodkin's, in exact arithmetic only
@@ -210,8 +211,7 @@ class Rates:
 # The metrics that a matrix settles. Each must turn bounds into bounds, as one that is monotone in every rate does.
 EXACT: dict[str, Callable[[Rates], Number]] = {
     "accuracy": lambda rates: rates.accuracy,
-    **{name: partial(Rates._rate, name=name) for name in ("sensitivity", "specificity", "ppv", "npv")},
-    **{name: partial(Rates._rate, name=name) for name in ("fpr", "fnr", "youden")},
+    **{name: partial(Rates._rate, name=name) for name in (*RATE_CELLS, "youden")},
     "lr_positive": lambda rates: rates._quotient(["sensitivity"], ["fpr"]),
     "lr_negative": lambda rates: rates._quotient(["fnr"], ["specificity"]),
     "dor": lambda rates: rates._quotient(["sensitivity", "specificity"], ["fpr", "fnr"]),
@@ -252,6 +252,13 @@ def checked(figures: Mapping[str, Figure]) -> dict[str, Figure]:
     return {metric: figure for metric, figure in figures.items() if metric in EXACT}
 
 
+def denominators(reading: Reading, positives: int | None, negatives: int | None, total: int | None) -> dict[str, int]:
+    """For each metric that is a count out of a known size, that size."""
+    own = {"single": (positives, negatives), "swapped": (negatives, positives)}.get(reading, (None, None))
+    sizes = {"accuracy": total, "sensitivity": own[0], "specificity": own[1]}
+    return {metric: size for metric, size in sizes.items() if size}
+
+
 def _mean(values: Sequence[Number]) -> Number:
     return sum(values) / len(values)
 
@@ -285,8 +292,10 @@ def from_printed(
     metric: str, figures: Mapping[str, Figure], reading: Reading, allowances: Allowances
 ) -> Allowances | None:
     """What it takes for a figure to follow from other printed ones, whatever the matrix; None if it does not."""
-    granted = ROUNDED | _OF_AVERAGES if metric == "f1" and reading in ("macro", "weighted") else ROUNDED
-    for identity in IDENTITIES if granted <= allowances else ():
+    granted = ROUNDED | _OF_AVERAGES if metric == "f1" and reading in AVERAGES else ROUNDED
+    if not granted <= allowances:
+        return None
+    for identity in IDENTITIES:
         if identity.metric == metric and figures.keys() >= set(identity.inputs):
             value = identity.formula(*(figures[name].exact for name in identity.inputs))
             if (last_digit := needed(figures[metric], Span(value, value), allowances)) is not None:
@@ -297,7 +306,7 @@ def from_printed(
 def for_counts(figures: Mapping[str, Figure], reading: Reading, allowances: Allowances) -> Allowances:
     """Where F1's inputs are printed to its own decimals, those are the rounded inputs, and no others are tried."""
     decimals = [figures[metric].decimals for metric in ("f1", "ppv", "sensitivity") if metric in figures]
-    printed = len(decimals) == 3 and len(set(decimals)) == 1 and reading in ("single", "swapped")
+    printed = len(decimals) == 3 and len(set(decimals)) == 1 and reading not in AVERAGES
     return allowances - ROUNDED if printed else allowances
 
 
@@ -312,9 +321,7 @@ def fit(
         if is_undefined(metric, classes, reading):
             if Allowance.UNDEFINED not in allowances:
                 return None
-            one_class = metric not in OVERALL and reading in ("single", "swapped")
-            conventional = one_class or metric in ("mcc", "kappa")
-            if conventional:
+            if metric in ("mcc", "kappa") or (metric not in OVERALL and reading not in AVERAGES):
                 options = [STRICT] if figure.value == 0 or (figure.value == 1 and metric != "mcc") else []
             options = [option | {Allowance.UNDEFINED} for option in options]
         if (derived := from_printed(metric, figures, reading, allowances)) is not None:

@@ -4,25 +4,20 @@ from collections.abc import Sequence
 from fractions import Fraction
 from math import sqrt
 
-import msgspec
+from msgspec.structs import replace
 
 from harness.audit.claims.across import fold_rows, table_notes
-from harness.audit.claims.bounds import listed
-from harness.audit.claims.claim import Claim, Finding, Interval
-from harness.audit.claims.doubts import judge_alone, resting_on
-from harness.audit.claims.formulas import checked
-from harness.audit.claims.means import mean_of_rows
-from harness.audit.claims.one_row import unchecked_ratios
-from harness.audit.claims.prevalence import at_own_prevalence
-from harness.audit.claims.printed import cell_conflict, with_fractions
+from harness.audit.claims.bounds import Conflict
+from harness.audit.claims.claim import Claim, Finding, Interval, listed
+from harness.audit.claims.doubts import at_own_prevalence, judge_alone, resting_on
+from harness.audit.claims.formulas import ROUNDED, checked, denominators
+from harness.audit.claims.one_row import cell_conflict, unchecked_ratios, with_fractions
 from harness.audit.claims.reports import Joint, judge_reports
-from harness.audit.claims.rounding import LENIENT, STRICT, Allowances, in_words, span
+from harness.audit.claims.rounding import LENIENT, STRICT, Allowances, in_words, needed_for_means, span
 from harness.audit.claims.shared_size import with_shared_sizes
 from harness.text import joined
 
 _Z = 1.959963984540054
-
-_with = msgspec.structs.replace
 
 
 def check_claims(claims: Sequence[Claim], strict: bool = False) -> list[Finding]:
@@ -35,23 +30,20 @@ def check_claims(claims: Sequence[Claim], strict: bool = False) -> list[Finding]
     joint = judge_reports(counted, allowances)
     findings = {i: _judge(claim, joint.get(i), allowances) for i, claim in enumerate(claims) if i not in folds}
     for index in at_own_prevalence(claims, findings):
-        findings[index] = judge_alone(_with(claims[index], own_prevalence=True), allowances)
+        findings[index] = judge_alone(replace(claims[index], own_prevalence=True), allowances)
     for index, rows in folds.items():
         findings[index] = _judge_by_folds(claims[index], [(claims[row], findings[row]) for row in rows], allowances)
-    noted = [
-        _with(
-            findings[index],
-            intervals=_intervals(claim, findings[index]),
-            notes=(*_auc_note(claim, findings[index]), *_ratios_note(claim), *notes),
-        )
-        for index, (claim, notes) in enumerate(zip(counted, table_notes(claims), strict=True))
-    ]
+    noted = []
+    for index, (claim, notes) in enumerate(zip(counted, table_notes(claims), strict=True)):
+        finding = findings[index]
+        notes = [*_auc_note(claim, finding), *_ratios_note(claim), *notes]
+        noted.append(replace(finding, intervals=_intervals(claim, finding), notes=tuple(notes)))
     return with_shared_sizes(claims, noted)
 
 
 def _judge(claim: Claim, joint: Joint | None, allowances: Allowances) -> Finding:
     """`joint` is what the rest of its report shows."""
-    if joint is None or cell_conflict(claim, allowances) or not isinstance(with_fractions(claim), Claim):
+    if joint is None or isinstance(cell_conflict(claim, allowances) or with_fractions(claim), Conflict):
         return judge_alone(claim, allowances)
     finding, others = joint
     if finding.verdict == "possible":
@@ -65,17 +57,18 @@ def _judge(claim: Claim, joint: Joint | None, allowances: Allowances) -> Finding
 
 def _judge_by_folds(claim: Claim, rows: Sequence[tuple[Claim, Finding]], allowances: Allowances) -> Finding:
     """A mean whose folds are printed too."""
-    granted = mean_of_rows(checked(claim.figures), [row for row, _ in rows], allowances)
+    figures = checked(claim.figures)
+    granted = needed_for_means(figures, lambda metric: [row.figures[metric].exact for row, _ in rows], allowances)
     doubts = [f"{finding.id} is {finding.verdict}" for _, finding in rows if finding.verdict != "possible"]
-    if granted is None or doubts or not checked(claim.figures) or cell_conflict(claim, allowances):
+    if granted is None or doubts or not figures or cell_conflict(claim, allowances):
         alone = judge_alone(claim, allowances)
-        return _with(alone, reason=f"{alone.reason} Of its folds' rows, {joined(doubts)}.") if doubts else alone
+        return replace(alone, reason=f"{alone.reason} Of its folds' rows, {joined(doubts)}.") if doubts else alone
     readings = [finding.reading for _, finding in rows if finding.reading != "single"]
     return Finding(
         id=claim.id,
         verdict="possible",
         reason=f"These are the means of the {len(rows)} folds' rows, each of which is possible.",
-        allowance="; ".join(in_words(granted)) or None,
+        allowance="; ".join(in_words(granted | ROUNDED)) if granted else None,
         reading=claim.reading or (readings[0] if readings else "single"),
     )
 
@@ -84,17 +77,8 @@ def _intervals(claim: Claim, finding: Finding) -> dict[str, Interval]:
     """Wilson intervals: how little the claim's own test set proves, even if its images are independent."""
     if claim.is_mean:
         return {}
-    positives, negatives = claim.sizes
-    sizes = {"accuracy": claim.size}
-    reading = finding.reading or claim.reading or "single"
-    if reading in ("single", "swapped"):
-        own = (positives, negatives) if reading == "single" else (negatives, positives)
-        sizes |= dict(zip(("sensitivity", "specificity"), own, strict=True))
-    return {
-        m: _wilson(claim.figures[m].value, size)
-        for m, size in sizes.items()
-        if size and size > 0 and m in claim.figures
-    }
+    sizes = denominators(finding.reading or claim.reading or "single", *claim.sizes, claim.size)
+    return {m: _wilson(claim.figures[m].value, size) for m, size in sizes.items() if m in claim.figures and size > 0}
 
 
 def _wilson(share: float, size: int) -> Interval:
@@ -122,5 +106,5 @@ def _auc_note(claim: Claim, finding: Finding) -> list[str]:
 
 
 def _ratios_note(claim: Claim) -> list[str]:
-    ratios = tuple(unchecked_ratios(claim))
+    ratios = unchecked_ratios(claim)
     return [f"Not checked, as ratios are averaged in several ways: {listed(claim.figures, ratios)}."] if ratios else []

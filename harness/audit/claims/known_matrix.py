@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-import msgspec
+from msgspec.structs import astuple, replace
 
-from harness.audit.claims.claim import Claim, Finding, Matrix, Reading
+from harness.audit.claims.claim import AVERAGES, Claim, Finding, Matrix, Reading
 from harness.audit.claims.formulas import RATIOS, checked, exact_rates, fit, from_printed, is_undefined
-from harness.audit.claims.rounding import STRICT, Allowance, Allowances
-from harness.audit.claims.two_classes import allowance_in_words
+from harness.audit.claims.rounding import STRICT, Allowance, Allowances, allowance_in_words
 from harness.metrics import OVERALL, metric_title
 from harness.text import joined
 
@@ -24,13 +23,13 @@ def against_printed(source: Claim, rows: Mapping[int, Claim], allowances: Allowa
     """Papers put the true classes in rows or in columns, so the way round that fits more rows is taken."""
     if not _is_matrix(source.matrix):
         return {}
-    trials: list[dict[int, Finding]] = []
-    for cells in (source.matrix, tuple(zip(*source.matrix, strict=True)))[: 1 + bool(allowances)]:
-        name = "The printed matrix" + ", with the true classes in its columns," * bool(trials)
-        classes = _each_class(cells)
-        trials.append(
-            {i: against_matrix(row, classes, source.matrix_labels, name, allowances) for i, row in rows.items()}
-        )
+    ways = {"The printed matrix": source.matrix}
+    if allowances:
+        ways["The printed matrix, with the true classes in its columns,"] = tuple(zip(*source.matrix, strict=True))
+    trials = []
+    for name, cells in ways.items():
+        classes, labels = _each_class(cells), source.matrix_labels
+        trials.append({index: against_matrix(row, classes, labels, name, allowances) for index, row in rows.items()})
     return min(trials, key=lambda findings: sum(finding.verdict != "possible" for finding in findings.values()))
 
 
@@ -44,19 +43,13 @@ def against_matrix(
         reason = f"{source} gives {joined(list(misses.values()))}."
         return Finding(id=claim.id, verdict="impossible", reason=reason, conflict=tuple(misses))
     by_class = bool(checked(claim.figures).keys() - OVERALL)
-    unstated = view.reading if by_class and view.reading != (claim.reading or "single") else None
-    allowance = allowance_in_words(granted, unstated)
-    reason = f"{source} gives every figure{f', allowing for {allowance}' if allowance else ''}."
+    reading = view.reading if by_class else "single"
+    stated = (claim.reading or "single") if by_class else reading
+    words = f"{source} gives every figure"
     if not claim.figures:
-        reason = f"{source} has {_total(classes)} images, with {sum(each.tp for each in classes)} right."
-    return Finding(
-        id=claim.id,
-        verdict="possible",
-        reason=reason,
-        allowance=allowance,
-        witness=view.classes[0] if len(view.classes) == 1 or len(classes) == 2 else None,
-        reading=view.reading if by_class else "single",
-    )
+        words = f"{source} has {classes[0].total} images, with {sum(each.tp for each in classes)} right"
+    finding = Finding.possible(claim.id, words, allowance_in_words(granted, reading, stated), reading)
+    return replace(finding, witness=view.classes[0] if len(view.classes) == 1 or len(classes) == 2 else None)
 
 
 def _is_matrix(cells: Sequence[Sequence[int]]) -> bool:
@@ -71,10 +64,6 @@ def _each_class(cells: Sequence[Sequence[int]]) -> list[Matrix]:
     return classes
 
 
-def _total(classes: Sequence[Matrix]) -> int:
-    return sum(each.tp + each.fn for each in classes)
-
-
 def _views(claim: Claim, classes: Sequence[Matrix], labels: Sequence[str], allowances: Allowances) -> Iterator[_View]:
     named = [each for each, label in zip(classes, labels, strict=False) if label.casefold() == claim.label.casefold()]
     by_class = claim.label or claim.counts or checked(claim.figures).keys() - OVERALL
@@ -82,10 +71,9 @@ def _views(claim: Claim, classes: Sequence[Matrix], labels: Sequence[str], allow
         own_size = [each for each in classes if claim.label and each.tp + each.fn == claim.positives]
         yield from (_View([each], "single") for each in named or own_size or classes)
     if not claim.label and (claim.reading != "single" or not by_class):
-        averaged: list[Reading] = [claim.reading] if claim.reading else ["macro", "weighted"]
-        yield from (_View(classes, reading) for reading in averaged)
+        yield from (_View(classes, reading) for reading in ([claim.reading] if claim.reading else AVERAGES))
     if by_class and not claim.label and claim.reading is None and allowances:  # micro averages
-        yield _View([Matrix(*map(sum, zip(*map(msgspec.structs.astuple, classes), strict=True)))], "single")
+        yield _View([Matrix(*map(sum, zip(*map(astuple, classes), strict=True)))], "single")
 
 
 def _misses(
@@ -93,7 +81,7 @@ def _misses(
 ) -> tuple[dict[str, str], Allowances]:
     figures, misses, granted = checked(claim.figures), {}, STRICT
     own = view.classes[0]
-    counts = [("total", claim.total, _total(classes))]
+    counts = [("total", claim.total, classes[0].total)]
     if claim.label:
         counts += [("positives", claim.positives, own.tp + own.fn)]
     if len(view.classes) == 1:
@@ -102,7 +90,7 @@ def _misses(
         if printed not in (None, true):
             misses[name] = f"{name.upper() if name in claim.counts else name} {true} (printed {printed})"
     for metric, figure in figures.items():
-        if metric in RATIOS and (len(view.classes) > 1 or not all(msgspec.structs.astuple(own))):
+        if metric in RATIOS and (len(view.classes) > 1 or not all(astuple(own))):
             continue
         ways = [fit(view.classes, {metric: figure}, view.reading, allowances)]
         ways += [from_printed(metric, figures, view.reading, allowances)]

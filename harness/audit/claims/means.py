@@ -1,39 +1,35 @@
 """Judging means over folds or runs, which need not be the figures of any one matrix."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from fractions import Fraction
 from math import sqrt
 
 import numpy as np
-from numpy.typing import NDArray
+from msgspec.structs import replace
 
-from harness.audit.claims.bounds import Conflict, Scope, broken_relation, listed, safe_spans
+from harness.audit.claims.bounds import Conflict, Scope, broken_relation, safe_spans
 from harness.audit.claims.boxes import GaveUpError
-from harness.audit.claims.claim import Claim, Figure, Finding, Reading
-from harness.audit.claims.formulas import ROUNDED, Rates
-from harness.audit.claims.known_sets import judge_on_known_sets
-from harness.audit.claims.rounding import STRICT, Allowances, Span, in_words, needed, span
+from harness.audit.claims.claim import Claim, Finding, Reading, listed, slashed
+from harness.audit.claims.folds import judge_on_known_sets
+from harness.audit.claims.formulas import Rates
+from harness.audit.claims.rounding import (
+    STRICT,
+    Allowances,
+    Span,
+    allowance_in_words,
+    needed_for_means,
+    span,
+    weighted_mean,
+)
 from harness.audit.claims.search import Question, nearest
-from harness.audit.claims.two_classes import allowance_in_words, best_fit, size_in_words
+from harness.audit.claims.two_classes import best_fit, size_in_words
 from harness.metrics import CHECKED
 
-_LINEAR = ("accuracy", "sensitivity", "specificity")
+_RATES = ("sensitivity", "specificity")
 _ROUNDS = 40
 _PROPOSALS = 96
 _EXAMPLE_FOLDS = 5
 _EXAMPLE_SIZE = 1000
-
-
-def mean_of_rows(figures: Mapping[str, Figure], rows: Sequence[Claim], allowances: Allowances) -> Allowances | None:
-    """What it takes for the figures to be the mean of these printed rows, or None if they are not."""
-    granted = STRICT
-    for metric, figure in figures.items():
-        mean = sum((row.figures[metric].exact for row in rows), Fraction(0)) / len(rows)
-        if (last_digit := needed(figure, Span(mean, mean), allowances)) is None:
-            return None
-        granted |= last_digit
-    return granted | ROUNDED if granted else granted
 
 
 def judge_mean(claim: Claim, question: Question, readings: Sequence[Reading], scope: Scope) -> Finding:
@@ -53,7 +49,7 @@ def judge_mean(claim: Claim, question: Question, readings: Sequence[Reading], sc
         return Finding(id=claim.id, verdict="impossible", reason=reason, conflict=conflict.metrics)
     if scope < Scope.ANY and (finding := judge_on_known_sets(claim, question, readings)):
         return finding
-    if (claim.classes or 2) > 2 and question.reading != "single":
+    if claim.has_more_classes and question.reading != "single":
         reason = "A mean of averages over more than two classes can be confirmed only from its folds' rows."
         return Finding(id=claim.id, verdict="undecided", reason=reason)
     if claim.set_sizes and not question.total:  # an example must have the whole set's images
@@ -67,19 +63,14 @@ def judge_mean(claim: Claim, question: Question, readings: Sequence[Reading], sc
 
 def _example(claim: Claim, question: Question, readings: Sequence[Reading], pooling: Sequence[bool]) -> Finding:
     """Look for folds that have these means. Finding none proves nothing. Pooled, the size is that of all folds."""
-
-    def possible(reason: str, allowance: str | None, reading: Reading = question.reading) -> Finding:
-        reason += f", allowing for {allowance}." if allowance else "."
-        return Finding(id=claim.id, verdict="possible", reason=reason, allowance=allowance, reading=reading)
-
     # Whatever the kept runs are, the two that are dropped can be one better and one worse than all of them.
-    folds = (claim.folds or _EXAMPLE_FOLDS) - 2 * claim.trimmed
+    folds = (claim.folds or _EXAMPLE_FOLDS) - (2 if claim.trimmed else 0)
     if question.figures.keys() == {"accuracy"} and False in pooling:
         size = question.total or question.figures["accuracy"].unit.denominator
         for count in [folds] if claim.folds else [folds, *range(2, 11)]:
             if right := span(question.figures["accuracy"], STRICT).counts(count * size):
-                total = right[len(right) // 2]
-                return possible(f"{count} test sets of {size} images, with {total} right in all, have this mean", None)
+                words = f"{count} test sets of {size} images, with {right[len(right) // 2]} right in all"
+                return Finding.possible(claim.id, f"{words}, have this mean", None, question.reading)
     try:
         found = best_fit(question, readings)
         size_words = f" with {words}" if (words := size_in_words(question)) else ""
@@ -87,22 +78,21 @@ def _example(claim: Claim, question: Question, readings: Sequence[Reading], pool
     except GaveUpError:
         found, preface = None, ""
     if not found or found.reading != question.reading or found.granted:
-        for pooled in pooling if question.total and claim.folds and not claim.trimmed else (False,):
+        may_pool = question.total and claim.folds and not claim.trimmed
+        for pooled in pooling if may_pool else (False,):
             if climbed := _climb(question, folds, pooled):
-                cells, granted = climbed
-                fn, fp = ("/".join(f"{count:.0f}" for count in row) for row in cells[2:])
-                sizes = f"{'about ' * pooled}{cells[0, 0]:.0f} positives and {cells[1, 0]:.0f} negatives"
-                needs = ["a test size that is the total over the folds"] * (pooled and not claim.set_sizes) + in_words(
-                    granted
-                )
-                reason = f"{preface}{folds} test sets of {sizes}, with FN {fn} and FP {fp}, have these means"
-                return possible(reason, "; ".join(needs) or None)
+                (positives, negatives, fn, fp), granted = climbed
+                sizes = f"{'about ' if pooled else ''}{positives[0]} positives and {negatives[0]} negatives"
+                words = f"{folds} test sets of {sizes}, with FN {slashed(fn)} and FP {slashed(fp)}, have these means"
+                also = "a test size that is the total over the folds" if pooled and not claim.set_sizes else ""
+                allowance = allowance_in_words(granted, question.reading, question.reading, also)
+                return Finding.possible(claim.id, preface + words, allowance, question.reading)
     if found:
-        allowance = allowance_in_words(found.granted, found.reading if found.reading != question.reading else None)
+        allowance = allowance_in_words(found.granted, found.reading, question.reading)
         words = f"Folds or runs that each gave {found.matrix} would have these means"
         if False not in pooling:
             words = f"The folds' counts added up, {found.matrix}, give every figure"
-        return possible(words, allowance, found.reading)
+        return Finding.possible(claim.id, words, allowance, found.reading)
     reason = _on_equal_folds(claim, question) or "No folds with these means were found, but they are not ruled out."
     return Finding(id=claim.id, verdict="undecided", reason=preface + reason)
 
@@ -110,16 +100,15 @@ def _example(claim: Claim, question: Question, readings: Sequence[Reading], pool
 def _on_equal_folds(claim: Claim, question: Question) -> str | None:
     """Where every test set has the stated size, mean accuracy follows from mean sensitivity and specificity."""
     positives, negatives, spans = question.positives, question.negatives, question.spans
-    if question.reading != "single" or not (positives and negatives and spans.keys() >= set(_LINEAR)):
+    if question.reading != "single" or not (positives and negatives and spans.keys() >= {"accuracy", *_RATES}):
         return None
-    ends = zip(spans["sensitivity"], spans["specificity"], strict=True)
-    implied = Span(*((positives * tpr + negatives * tnr) / (positives + negatives) for tpr, tnr in ends))
+    implied = weighted_mean([spans["sensitivity"], spans["specificity"]], [positives, negatives])
     if implied.meets(spans["accuracy"]):
         return None
     figure = question.figures["accuracy"]
     way_out = "each metric dropped other runs" if claim.trimmed else "the folds' class sizes differ"
     return (
-        f"Over test sets of that size, mean {listed(question.figures, _LINEAR[1:])} give a mean accuracy of "
+        f"Over test sets of that size, mean {listed(question.figures, _RATES)} give a mean accuracy of "
         f"{figure.styled(implied.low)} to {figure.styled(implied.high)}, not {figure.text}. "
         f"That is no proof if {way_out}."
     )
@@ -129,9 +118,9 @@ def _accuracy_conflict(
     claim: Claim, question: Question, spans: Mapping[str, Span], readings: Sequence[Reading]
 ) -> Conflict | None:
     """A fold's error rate is its share of positives times 1 − sensitivity, plus the like for negatives."""
-    if not (question.positives and question.negatives and question.total and spans.keys() >= set(_LINEAR)):
+    if not (question.positives and question.negatives and question.total and spans.keys() >= {"accuracy", *_RATES}):
         return None
-    accuracy, sensitivity, specificity = (spans[metric] for metric in _LINEAR)
+    accuracy, sensitivity, specificity = spans["accuracy"], spans["sensitivity"], spans["specificity"]
     # Folds need not be stratified. Grant half the smaller share, or five standard errors of the smallest fold.
     share = question.positives / question.total
     error = sqrt(share * (1 - share) * (claim.folds or 10) / question.total)
@@ -149,13 +138,13 @@ def _accuracy_conflict(
     figure = question.figures["accuracy"]
     words = (
         f"Even if positives make up anywhere from {low:.0%} to {high:.0%} of a fold, "
-        f"{listed(question.figures, _LINEAR[1:])} allow accuracy of {figure.styled(max(least, 0))} to "
+        f"{listed(question.figures, _RATES)} allow accuracy of {figure.styled(max(least, 0))} to "
         f"{figure.styled(most)}, not {figure.text}."
     )
-    return Conflict(_LINEAR, words)
+    return Conflict(("accuracy", *_RATES), words)
 
 
-def _climb(question: Question, folds: int, pooled: bool) -> tuple[NDArray[np.float64], Allowances] | None:
+def _climb(question: Question, folds: int, pooled: bool) -> tuple[list[list[int]], Allowances] | None:
     """Move errors between folds, from the nearest single matrix on. Gives positives, negatives, FN and FP by fold."""
     total = question.total or _EXAMPLE_SIZE + (question.positives or 0) + (question.negatives or 0)
     start = nearest(replace(question, total=total))
@@ -188,8 +177,8 @@ def _climb(question: Question, folds: int, pooled: bool) -> tuple[NDArray[np.flo
         errors = proposals[:, best]
         if distances[best] == 0:
             break
-    points = [Span(Fraction(mean), Fraction(mean)) for mean in means[:, best]]
-    granted = [needed(figure, point, question.allowances) for figure, point in zip(figures, points, strict=True)]
-    if None in granted or distances[best] == np.inf:
+    reached = dict(zip(question.figures, means[:, best], strict=True))
+    granted = needed_for_means(question.figures, lambda metric: [Fraction(reached[metric])], question.allowances)
+    if granted is None or distances[best] == np.inf:
         return None
-    return np.vstack([cells[:2], errors]), STRICT.union(*filter(None, granted))
+    return np.vstack([cells[:2], errors]).astype(int).tolist(), granted

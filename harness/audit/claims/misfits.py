@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from harness.audit.claims.claim import Claim, Finding
 from harness.audit.claims.rounding import agree
+from harness.text import counted
 
 
 class Misfits(NamedTuple):
@@ -17,7 +18,7 @@ class Misfits(NamedTuple):
         def verb(ids: Sequence[str], one: str, several: str) -> str:
             return one if len(ids) == 1 else several
 
-        results = f"{self.results} distinct result{'s' * (self.results != 1)}"
+        results = counted(self.results, "distinct result")
         parts = [f"{len(self.impossible)} of {results} {verb(self.impossible, 'is', 'are')} impossible"]
         if ids := self.if_sizes_hold:
             parts.append(f"{len(ids)} more {verb(ids, 'does', 'do')} not fit a test size that was inferred")

@@ -9,12 +9,23 @@ from math import comb
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.audit.claims.bounds import Scope, broken_relation, listed, safe_spans
-from harness.audit.claims.boxes import GaveUpError
-from harness.audit.claims.claim import Claim, Figure, Finding, Matrix, Reading
-from harness.audit.claims.formulas import Rates, exact_rates, fit, from_printed, ratio
-from harness.audit.claims.rounding import STRICT, Allowances, Span, in_words, span
-from harness.audit.claims.two_classes import GAVE_UP, READINGS, allowance_in_words
+from harness.audit.claims.bounds import Scope, broken_relation, safe_spans
+from harness.audit.claims.boxes import GaveUpError, Values
+from harness.audit.claims.claim import (
+    AVERAGES,
+    Claim,
+    Figure,
+    Finding,
+    Matrix,
+    Reading,
+    listed,
+    right_of_predicted,
+    slashed,
+)
+from harness.audit.claims.formulas import Rates, exact_rates, fit, ratio
+from harness.audit.claims.rounding import READINGS, Allowances, Span, allowance_in_words, in_words, span, strict_first
+from harness.audit.claims.search import Question
+from harness.audit.claims.two_classes import GAVE_UP
 from harness.metrics import metric_title
 from harness.text import joined
 
@@ -32,10 +43,9 @@ def judge_classes(claim: Claim, figures: Mapping[str, Figure], allowances: Allow
         return Finding(id=claim.id, verdict="impossible", reason=conflict.words, conflict=conflict.metrics)
     if not claim.class_sizes:
         return undecided("These may be averages over more than two classes. `class_sizes` would settle it.")
-    stated = claim.reading in ("macro", "weighted")
-    readings: list[Reading] = [claim.reading] if stated and claim.reading else ["macro", "weighted"]
+    readings = [reading for reading in AVERAGES if reading == claim.reading] or AVERAGES
     searched = {metric: figure for metric, figure in figures.items() if metric != "mcc"}
-    sizes = "/".join(map(str, claim.class_sizes))
+    sizes = slashed(claim.class_sizes)
     try:
         for reading in readings:
             if not (found := _search(claim.class_sizes, searched, reading, allowances)):
@@ -43,18 +53,15 @@ def judge_classes(claim: Claim, figures: Mapping[str, Figure], allowances: Allow
             if "mcc" in figures:
                 return undecided("All figures but MCC fit. MCC has several definitions for more than two classes.")
             classes, granted, own_accuracy = found
-            words = (
-                f"Classes of {sizes} images, with {'/'.join(str(each.tp) for each in classes)} right out of "
-                f"{'/'.join(str(each.tp + each.fp) for each in classes)} predicted, give every figure as "
-                f"{READINGS[reading]}{f', allowing for {joined(in_words(granted))}' if granted else ''}."
-            )
-            needs = [allowance_in_words(granted, None if stated else reading), own_accuracy]
+            words = f"Classes of {sizes} images, with {right_of_predicted(classes)}, give every figure"
+            words += f" as {READINGS[reading]}{f', allowing for {joined(in_words(granted))}' if granted else ''}."
+            needs = [allowance_in_words(granted, reading, claim.reading), own_accuracy]
             allowance = "; ".join(filter(None, needs)) or None
             return Finding(id=claim.id, verdict="possible", reason=words, allowance=allowance, reading=reading)
     except GaveUpError:
         return undecided(GAVE_UP)
     words = f"No matrix with classes of {sizes} images gives {listed(searched)} as"
-    if not stated:
+    if claim.reading not in AVERAGES:
         return undecided(f"{words} averages. If they describe one class, give its `positives` and `negatives`.")
     reason = f"{words} {READINGS[reading]}.{_without_one(claim.class_sizes, searched, reading, allowances)}"
     return Finding(id=claim.id, verdict="impossible", reason=reason, conflict=tuple(searched))
@@ -75,7 +82,7 @@ def _search(
 ) -> tuple[list[Matrix], Allowances, str | None] | None:
     """Each class's counts, the allowances they need, and how accuracy was read if not as the share that is right."""
     total, others = sum(sizes), {metric: figure for metric, figure in figures.items() if metric != "accuracy"}
-    for allowed in dict.fromkeys((STRICT, allowances)):
+    for allowed in strict_first(allowances):
         low, high = span(figures["accuracy"], allowed) if "accuracy" in figures else (Fraction(0), Fraction(1))
         errors = Span(1 - high, 1 - low).counts(total)
         for classes in _candidates(sizes, errors, others, reading, allowed):
@@ -96,9 +103,7 @@ def _candidates(
 ) -> Iterator[list[Matrix]]:
     """All metrics depend only on each class's FN and FP, so these are enumerated in place of whole matrices."""
     total, steps, column = sum(sizes), _STEPS, np.array(sizes)[:, None]
-    spans = {
-        m: span(f, allowances) for m, f in figures.items() if from_printed(m, figures, reading, allowances) is None
-    }
+    question = Question(figures, reading=reading, allowances=allowances)
     loose = safe_spans(figures, allowances, Scope.ONE_MATRIX)
     weights = column[:, 0] / total if reading == "weighted" else np.full(len(sizes), 1 / len(sizes))
     for wrong in errors:
@@ -116,7 +121,7 @@ def _candidates(
             keep &= _within(weights @ ratio(column - fn, column - fn + fp), loose.get("ppv"))
             fn, fp = fn[:, keep], fp[:, keep]
             cells = np.stack([column - fn, fp, fn, total - column - fp], axis=1)  # class, cell, candidate
-            cells = cells[:, :, _may_fit(cells, figures, spans, reading, allowances)]
+            cells = cells[:, :, _may_fit(cells, question)]
             for candidate in cells.transpose(2, 0, 1).astype(int).tolist():
                 yield [Matrix(*each) for each in candidate]
                 if (steps := steps - _COST_OF_A_CLASS * len(sizes)) < 0:
@@ -125,29 +130,23 @@ def _candidates(
                 raise GaveUpError
 
 
-def _may_fit(
-    cells: NDArray[np.float64],
-    figures: Mapping[str, Figure],
-    spans: Mapping[str, Span],
-    reading: Reading,
-    allowances: Allowances,
-) -> NDArray[np.bool_]:
-    rates = Rates.of_counts([list(each) for each in cells], reading)
+def _may_fit(cells: Values, question: Question) -> NDArray[np.bool_]:
+    rates = Rates.of_counts([list(each) for each in cells], question.reading)
     keep = np.ones(cells.shape[2], dtype=bool)
-    for metric, (low, high) in spans.items():
+    for metric, (low, high) in question.limits.items():
         if keep.any():
-            ways = rates.way_ranges(metric, figures[metric], allowances)
-            keep &= np.logical_or.reduce([(a <= float(high) + _SLACK) & (b >= float(low) - _SLACK) for _, a, b in ways])
+            ways = rates.way_ranges(metric, question.figures[metric], question.allowances)
+            keep &= np.logical_or.reduce([(least <= high) & (most >= low) for _, least, most in ways])
     return keep
 
 
-def _within(values: NDArray[np.float64], allowed: Span | None) -> NDArray[np.bool_]:
-    low, high = allowed or (0, 1)
-    return (values >= float(low) - _SLACK) & (values <= float(high) + _SLACK)
+def _within(values: Values, allowed: Span | None) -> NDArray[np.bool_]:
+    low, high = allowed.floats(_SLACK) if allowed else (-np.inf, np.inf)
+    return (values >= low) & (values <= high)
 
 
 @lru_cache(maxsize=32)
-def _splits(count: int, parts: int) -> NDArray[np.float64]:
+def _splits(count: int, parts: int) -> Values:
     """Every way to share `count` among `parts`, one a column."""
     shares, left = np.empty((0, 1), dtype=np.int64), np.array([count])
     for _ in range(parts - 1):

@@ -4,18 +4,21 @@ Every metric rises with TP and TN and falls with FP and FN. So two corners of a 
 and a box whose bounds miss a figure holds no witness. Floats only rule boxes out, with slack; a witness is exact.
 """
 
+import dataclasses
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from harness.audit.claims.boxes import Boxes, GaveUpError, descend
-from harness.audit.claims.claim import MAX_TEST_SIZE, Figure, Matrix, Reading
-from harness.audit.claims.formulas import Rates, exact_rates, fit, for_counts, from_printed, ratio
+from harness.audit.claims.boxes import Boxes, GaveUpError, Values, descend
+from harness.audit.claims.claim import AVERAGES, MAX_TEST_SIZE, RATE_CELLS, Figure, Matrix, Reading
+from harness.audit.claims.formulas import Rates, exact_rates, fit, for_counts, from_printed, ratio, widest
 from harness.audit.claims.rounding import STRICT, Allowance, Allowances, Span, around, span
 
 _STEPS = 3_000_000
@@ -24,31 +27,22 @@ _SLACK = 1e-11
 _PAST_SLACK = _SLACK + 1e-14
 _TIE = np.array([[-1.0], [1.0]])
 _GRID = 2**26  # cells along each rate where the test size is unknown
-_CELLS = {
-    "sensitivity": ("tp", "fn"),
-    "specificity": ("tn", "fp"),
-    "ppv": ("tp", "fp"),
-    "npv": ("tn", "fn"),
-    "f1": ("tp", "fp", "fn"),
-}
 _MIRRORED = {"tp": "tn", "tn": "tp", "fp": "fn", "fn": "fp"}
 _EXAMPLE_SIZES = [digit * 10**power for power in range(1, 10) for digit in (1, 2, 5)]
 
 
-@dataclass(frozen=True)
-class Fit:
+class Fit(NamedTuple):
     matrix: Matrix
     reading: Reading
     granted: Allowances
 
 
-@dataclass(frozen=True)
-class Question:
+class Question(Struct, frozen=True, dict=True):
     figures: Mapping[str, Figure]
     positives: int | None = None
     negatives: int | None = None
     total: int | None = None
-    counts: Mapping[str, int] = field(default_factory=dict)
+    counts: Mapping[str, int] = {}
     reading: Reading = "single"
     allowances: Allowances = STRICT
     reach: Fraction | None = None  # in place of rounding: so many units of each figure's last digit
@@ -60,6 +54,10 @@ class Question:
             return {metric: around(figure, self.reach) for metric, figure in self.figures.items()}
         bound = [m for m in self.figures if from_printed(m, self.figures, self.reading, self.allowances) is None]
         return {metric: span(self.figures[metric], self.allowances) for metric in bound}
+
+    @cached_property
+    def limits(self) -> dict[str, tuple[float, float]]:
+        return {metric: allowed.floats(_SLACK) for metric, allowed in self.spans.items()}
 
     @cached_property
     def count_allowances(self) -> Allowances:
@@ -100,10 +98,8 @@ def find(question: Question, *, quick: bool = False) -> Fit | None:
         return _at_any_size(question, steps)
     if any(errors is not None and not errors for errors in question.error_ranges):
         return None
-    if (
-        _at_any_size(Question(question.figures, reading=question.reading, allowances=question.allowances), steps)
-        is None
-    ):
+    without_sizes = Question(question.figures, reading=question.reading, allowances=question.allowances)
+    if _at_any_size(without_sizes, steps) is None:
         return None
     known = max(question.positives or 0, question.negatives or 0, *question.counts.values(), 10)
     for largest in (2 * known, 100 * known, MAX_TEST_SIZE):
@@ -133,12 +129,13 @@ def _first_fit(question: Question, matrices: Iterator[Matrix]) -> Fit | None:
 
 def _with_undefined_as_one(question: Question) -> Fit | None:
     """The bounds take an undefined rate for 0, but some libraries print 1. So try each 1 with its cells empty."""
-    if Allowance.UNDEFINED not in question.allowances or question.reading not in ("single", "swapped"):
+    if Allowance.UNDEFINED not in question.allowances or question.reading in AVERAGES:
         return None
-    for metric, cells in _CELLS.items():
-        empty = dict.fromkeys(cells if question.reading == "single" else (_MIRRORED[cell] for cell in cells), 0)
+    for metric in ("sensitivity", "specificity", "ppv", "npv", "f1"):
         if metric not in question.figures or question.figures[metric].value != 1:
             continue
+        cells = ("tp", "fp", "fn") if metric == "f1" else RATE_CELLS[metric]
+        empty = dict.fromkeys(cells if question.reading == "single" else (_MIRRORED[cell] for cell in cells), 0)
         others = {other: figure for other, figure in question.figures.items() if other != metric}
         found = find(replace(question, figures=others, counts={**question.counts, **empty}))
         if found and (found := question.check(found.matrix)):
@@ -163,9 +160,8 @@ def _matrices(question: Question, steps: int, largest: int = 0) -> Iterator[Matr
     ranges[1:] = [range(each.start, min(each.stop, errors.stop)) for each in ranges[1:]]
     if not total:
         ranges.append(any_count if question.negatives is None else range(question.negatives, question.negatives + 1))
-    limits = _limits(question)
 
-    def assess(boxes: Boxes) -> NDArray[np.float64]:
+    def assess(boxes: Boxes) -> Values:
         positives, fn, fp = boxes[:, 0], boxes[::-1, 1], boxes[::-1, 2]  # row 0 is the worst corner, row 1 the best
         negatives = total - positives[::-1] if total else boxes[:, 3]
         tp, tn, wrong = positives - fn, negatives - fp, fn + fp
@@ -176,8 +172,8 @@ def _matrices(question: Question, steps: int, largest: int = 0) -> Iterator[Matr
         rates = Rates.of_cells(np.maximum(tp, 0), fp, fn, np.maximum(tn, 0), question.reading)
         share = ratio(positives, positives + negatives[::-1])
         accuracy = 1 - wrong / total if total else rates.accuracy
-        rates = replace(rates, accuracy=accuracy, shares=(share, 1 - share), tie=_TIE)
-        return _scores(question, limits, rates, open_boxes)
+        rates = dataclasses.replace(rates, accuracy=accuracy, shares=(share, 1 - share), tie=_TIE)
+        return _scores(question, rates, open_boxes)
 
     for positives, fn, fp, *rest in descend(ranges, assess, steps):
         negatives = total - positives if total else rest[0]
@@ -187,17 +183,15 @@ def _matrices(question: Question, steps: int, largest: int = 0) -> Iterator[Matr
 
 def _at_any_size(question: Question, steps: int) -> Fit | None:
     """Search real shares of positives, sensitivities and specificities; scale what survives up to whole counts."""
-    limits = _limits(question)
 
-    def assess(boxes: Boxes) -> NDArray[np.float64]:
+    def assess(boxes: Boxes) -> Values:
         share, tpr, tnr = ((boxes + np.array([0, 1])[:, None, None]) / _GRID).transpose(1, 0, 2)
         other = 1 - share[::-1]
         ppv = ratio(share * tpr, share * tpr + (1 - share) * (1 - tnr))
         npv = ratio(other * tnr, other * tnr + (1 - other) * (1 - tpr))
-        ends = np.stack([end * tpr + (1 - end) * tnr for end in share])
-        accuracy = np.stack([ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)])
+        accuracy = widest(*(end * tpr + (1 - end) * tnr for end in share))
         rates = Rates.of_two((tpr, tnr, ppv, npv), accuracy, share, question.reading, _TIE)
-        return _scores(question, limits, rates, np.ones(share.shape[1], dtype=bool))
+        return _scores(question, rates, np.ones(share.shape[1], dtype=bool))
 
     with suppress(GaveUpError):
         if (point := next(descend([range(_GRID)] * 3, assess, steps), None)) is None:
@@ -219,23 +213,17 @@ def _scaled(share: float, tpr: float, tnr: float, size: int) -> Matrix:
     return Matrix(tp, size - positives - tn, positives - tp, tn)
 
 
-def _limits(question: Question) -> dict[str, tuple[float, float]]:
-    return {metric: (float(low) - _SLACK, float(high) + _SLACK) for metric, (low, high) in question.spans.items()}
-
-
-def _scores(
-    question: Question, limits: Mapping[str, tuple[float, float]], rates: Rates, open_boxes: NDArray[np.bool_]
-) -> NDArray[np.float64]:
+def _scores(question: Question, rates: Rates, open_boxes: NDArray[np.bool_]) -> Values:
     """Infinity for a box that misses a figure; else its worst miss, in units of the last digit."""
     worst = np.zeros(len(open_boxes))
-    for metric, (low, high) in limits.items():
+    for metric, (low, high) in question.limits.items():
         figure = question.figures[metric]
         (_, plain), *others = rates.ways(metric, figure, question.count_allowances)
         reached = (plain[0] <= high) & (plain[1] >= low)
         for granted, value in others:
             # Whole regions of matrices round to the same inputs, and these can sit right on truncation's open end.
             open_end = Allowance.TRUNCATION in question.allowances and Allowance.ROUNDED_INPUTS in granted
-            reached |= (value[0] <= high - open_end * _PAST_SLACK) & (value[1] >= low)
+            reached |= (value[0] <= (high - _PAST_SLACK if open_end else high)) & (value[1] >= low)
         open_boxes &= reached
         if not open_boxes.any():
             break

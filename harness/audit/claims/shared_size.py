@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from math import ceil
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from harness.audit.claims.claim import Claim, Figure, Finding
 from harness.audit.claims.rounding import LENIENT, span
@@ -18,8 +18,6 @@ _FEWEST = 3  # different figures
 _MOST = 0.75  # of the figures must fit
 _CHANCE = 0.001  # that so many would fit this size, or a smaller one, by luck
 
-_with = msgspec.structs.replace
-
 
 def with_shared_sizes(claims: Sequence[Claim], findings: Sequence[Finding]) -> list[Finding]:
     """Show the size on each row that fits it. A row that does not becomes undecided, and never impossible."""
@@ -30,13 +28,12 @@ def with_shared_sizes(claims: Sequence[Claim], findings: Sequence[Finding]) -> l
             tables[claim.table or claim.where, claim.task, claim.test].append(index)
     shown = list(findings)
     for rows in tables.values():
-        for metric, noun in _OUT_OF.items():
+        for metric in _OUT_OF:
             # An average over classes is no count out of anything.
             counts = [i for i in rows if metric == "accuracy" or _is_one_class(claims[i], findings[i])]
             figures = {index: claims[index].figures[metric] for index in counts if metric in claims[index].figures}
             if size := _likely_size(figures):
-                for index, finding in _shown(figures, shown, size, metric, noun).items():
-                    shown[index] = finding
+                _show(size, metric, figures, shown)
     return shown
 
 
@@ -45,23 +42,19 @@ def _is_one_class(claim: Claim, finding: Finding) -> bool:
     return finding.reading == "single" and unlike and "specificity" in claim.figures
 
 
-def _shown(
-    figures: Mapping[int, Figure], findings: Sequence[Finding], size: int, metric: str, noun: str
-) -> dict[int, Finding]:
+def _show(size: int, metric: str, figures: Mapping[int, Figure], findings: list[Finding]) -> None:
     fitting = {index for index, figure in figures.items() if span(figure, LENIENT).counts(size)}
     words = f"In {len(fitting)} of this table's {len(figures)} rows, {metric_title(metric)} is a count out of {size}"
-    shown = {}
     for index, figure in figures.items():
         finding = findings[index]
         if index in fitting:
-            note = f"{words}, so the test set seems to have {size} {noun}, or a multiple."
+            note = f"{words}, so the test set seems to have {size} {_OUT_OF[metric]}, or a multiple."
             shared = size if metric == "accuracy" else finding.shared_size
-            shown[index] = _with(finding, shared_size=shared, notes=(*finding.notes, note))
+            findings[index] = replace(finding, shared_size=shared, notes=(*finding.notes, note))
         elif finding.verdict == "possible":
             odd = Finding(id=finding.id, verdict="impossible", reason=f"{words}, but {figure.text} is not.")
-            odd = _with(odd.unless("this row's test size"), conflict=(metric,), notes=finding.notes)
-            shown[index] = _with(odd, if_sizes_hold=True)
-    return shown
+            odd = replace(odd, conflict=(metric,), notes=finding.notes, if_sizes_hold=True)
+            findings[index] = odd.unless("this row's test size")
 
 
 def _likely_size(figures: Mapping[int, Figure]) -> int | None:

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from harness.audit.claims.boxes import GaveUpError
+from harness.audit.claims.boxes import GaveUpError, Values
+from harness.audit.claims.rounding import Span
 
 _NODES = 300  # a limit of steps, not of time, so that a verdict is the same on every machine
 _INFEASIBLE = 2
+SLACK = 1e-9
+SCALE = 1e4  # keeps a figure's last digit well above the solver's tolerance
 
 
 class Limit(NamedTuple):
@@ -17,8 +20,14 @@ class Limit(NamedTuple):
     low: float
     high: float
 
+    @staticmethod
+    def within(weights: Values, allowed: Span) -> "Limit":
+        """For a sum that is a metric."""
+        low, high = allowed.floats(SLACK)
+        return Limit(SCALE * weights, SCALE * low, SCALE * high)
 
-def solve(limits: Sequence[Limit], most: ArrayLike, whole: ArrayLike = 1) -> NDArray[np.float64] | None:
+
+def solve(limits: Sequence[Limit], most: ArrayLike, whole: ArrayLike = 1) -> Values | None:
     """Values from 0 to `most`, or None if there are none. Raises GaveUpError if it can show neither.
 
     The solver works in floats and errs towards a solution, so callers confirm what it returns.

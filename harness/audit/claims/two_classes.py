@@ -1,24 +1,29 @@
 """Judging figures that should come from one two-class confusion matrix, and saying why none fits."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from contextlib import suppress
 from fractions import Fraction
 
-from harness.audit.claims.bounds import Conflict, Scope, broken_relation, listed, safe_spans
+from msgspec.structs import replace
+
+from harness.audit.claims.bounds import Conflict, Scope, broken_relation, safe_spans
 from harness.audit.claims.boxes import GaveUpError
-from harness.audit.claims.claim import Finding, Matrix, Reading
-from harness.audit.claims.formulas import exact_rates, fit, is_undefined
-from harness.audit.claims.rounding import LENIENT, STRICT, Allowance, Allowances, Span, in_words
+from harness.audit.claims.claim import AVERAGES, Finding, Matrix, Reading, listed
+from harness.audit.claims.formulas import denominators, exact_rates, fit, is_undefined
+from harness.audit.claims.rounding import (
+    LENIENT,
+    READINGS,
+    STRICT,
+    Allowance,
+    Allowances,
+    Span,
+    allowance_in_words,
+    in_words,
+)
 from harness.audit.claims.search import Fit, Question, find, nearest
 from harness.metrics import OVERALL, metric_title
 from harness.text import joined
 
-READINGS: dict[Reading, str] = {
-    "single": "the positive class's figures",
-    "swapped": "swapped classes",
-    "macro": "macro averages",
-    "weighted": "weighted averages",
-}
 GAVE_UP = "The search reached its limit with neither a matrix nor a proof that there is none."
 
 
@@ -27,24 +32,23 @@ def judge_matrix(name: str, question: Question, readings: Sequence[Reading]) -> 
     try:
         found = best_fit(question, readings)
     except GaveUpError:
-        hint = " The size of both classes would help." * (None in (question.positives, question.negatives))
+        hint = " The size of both classes would help." if None in (question.positives, question.negatives) else ""
         return Finding(id=name, verdict="undecided", reason=GAVE_UP + hint)
     if found:
-        allowance = allowance_in_words(found.granted, found.reading if found.reading != question.reading else None)
         return Finding(
             id=name,
             verdict="possible",
             reason=_fits(question, found),
-            allowance=allowance,
+            allowance=allowance_in_words(found.granted, found.reading, question.reading),
             witness=found.matrix,
             reading=found.reading,
         )
-    conflict = explain(question)
+    conflict = _explain(question)
     reason = [conflict.words]
     if others := [READINGS[reading] for reading in _distinct(question, readings)]:
         reason.append(f"Reading the figures as {joined(others).replace(' and ', ' or ')} does not help.")
     near = nearest(question) if question.total and len(question.counts) < 4 else None
-    if near and (missed := misses(question, near).words):
+    if near and (missed := _misses(question, near).words):
         reason.append(f"The nearest matrix, {near}, gives {missed}.")
     return Finding(id=name, verdict="impossible", reason=" ".join(reason), conflict=conflict.metrics, nearest=near)
 
@@ -60,14 +64,11 @@ def best_fit(question: Question, readings: Sequence[Reading]) -> Fit | None:
             continue
         if found and (reading == question.reading or not found.granted):
             return found
-        fits += [found] if found else []
+        if found:
+            fits.append(found)
     if gave_up and not fits:
         raise GaveUpError
     return min(fits, key=lambda fit: len(fit.granted), default=None)
-
-
-def allowance_in_words(granted: Allowances, reading: Reading | None = None) -> str | None:
-    return "; ".join(([READINGS[reading]] if reading else []) + in_words(granted)) or None
 
 
 def _distinct(question: Question, readings: Sequence[Reading]) -> list[Reading]:
@@ -79,7 +80,7 @@ def _distinct(question: Question, readings: Sequence[Reading]) -> list[Reading]:
 
 
 def _plainest(question: Question, likely: bool) -> Fit | None:
-    scope = Scope.ONE_CLASS if question.reading in ("single", "swapped") else Scope.ONE_MATRIX
+    scope = Scope.ONE_MATRIX if question.reading in AVERAGES else Scope.ONE_CLASS
     if broken_relation(question.figures, safe_spans(question.figures, question.allowances, scope), scope):
         return None
     if likely and question.allowances and (found := _with_only(question, STRICT)):
@@ -114,13 +115,15 @@ def _fits(question: Question, found: Fit) -> str:
     return f"{words}." if question.total else f"{words}. The test size is not known, so this is only an example."
 
 
-def explain(question: Question) -> Conflict:
+def _explain(question: Question) -> Conflict:
     """Of a question that has been shown to have no witness."""
     scope = Scope.ONE_CLASS if question.reading == "single" else Scope.ONE_MATRIX
     relation = broken_relation(question.figures, question.spans, scope)
     if len(question.counts) == 4:
-        counts = _against_counts(question, Matrix(**question.counts))
-        return replace(counts, words=f"{counts.words} {relation.words}") if relation else counts
+        matrix = Matrix(**question.counts)
+        missed = _misses(question, matrix)
+        words = f"The printed counts ({matrix}) give {missed.words}."
+        return Conflict(missed.metrics, f"{words} {relation.words}" if relation else words)
     return relation or _no_count(question) or _outside_corners(question) or _smallest_conflict(question)
 
 
@@ -131,7 +134,7 @@ def size_in_words(question: Question) -> str:
     return joined(parts + [f"{name.upper()} {count}" for name, count in question.counts.items()])
 
 
-def misses(question: Question, matrix: Matrix) -> Conflict:
+def _misses(question: Question, matrix: Matrix) -> Conflict:
     """What a matrix gives in place of each figure that it does not fit."""
     rates, wrong = exact_rates([matrix], question.reading), {}
     for metric in question.spans:
@@ -143,23 +146,14 @@ def misses(question: Question, matrix: Matrix) -> Conflict:
     return Conflict(tuple(wrong), joined(list(wrong.values())))
 
 
-def _against_counts(question: Question, matrix: Matrix) -> Conflict:
-    missed = misses(question, matrix)
-    return replace(missed, words=f"The printed counts ({matrix}) give {missed.words}.")
-
-
 def _no_count(question: Question) -> Conflict | None:
-    sizes = {"accuracy": question.total}
-    if question.reading == "single":
-        sizes |= {"sensitivity": question.positives, "specificity": question.negatives}
-    for metric, size in sizes.items():
-        if size and metric in question.spans and not question.spans[metric].counts(size):
+    for metric, size in denominators(question.reading, question.positives, question.negatives, question.total).items():
+        if metric in question.spans and not question.spans[metric].counts(size):
             figure = question.figures[metric]
             below = int(figure.exact * size)
             steps = [f"{count}/{size} = {figure.styled(Fraction(count, size))}" for count in (below, below + 1)]
-            return Conflict(
-                (metric,), f"No count out of {size} gives {metric_title(metric)} {figure.text}: {joined(steps)}."
-            )
+            words = f"No count out of {size} gives {metric_title(metric)} {figure.text}: {joined(steps)}."
+            return Conflict((metric,), words)
     return None
 
 
@@ -193,10 +187,8 @@ def _smallest_conflict(question: Question) -> Conflict:
     kept = {metric: question.figures[metric] for metric in question.spans}
     for metric in reversed(list(kept)):
         fewer = {other: figure for other, figure in kept.items() if other != metric}
-        try:
+        with suppress(GaveUpError):
             if fewer and find(replace(question, figures=fewer), quick=True) is None:
                 kept = fewer
-        except GaveUpError:
-            continue
     size = f"with {words}" if (words := size_in_words(question)) else "of any size"
-    return Conflict(tuple(kept), f"No matrix {size} gives {listed(kept)}{' together' * (len(kept) > 1)}.")
+    return Conflict(tuple(kept), f"No matrix {size} gives {listed(kept)}{' together' if len(kept) > 1 else ''}.")
