@@ -34,6 +34,7 @@ app.command("new")(studies.new)
 
 def main() -> None:
     atexit.register(gc.freeze)  # or Python's last search for garbage takes a tenth of a second
+    gc.set_threshold(50_000)  # by default, such searches take up to a tenth of a report
     set_up_streams()
     try:
         app(prog_name="harness")

@@ -2,33 +2,33 @@
 
 import sys
 from contextlib import redirect_stdout
-from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 from typer import Option
 
+from harness.cli.options import Columns, Data, Device, Json, Out, Positive
 from harness.paths import DEFAULT_OUT
+from harness.text import json_text
 
 
 def command(
-    data: Annotated[str, typer.Argument(help="A folder, a manifest, a registered data set, or `phantom`.")],
+    data: Data,
     claim: Annotated[list[str] | None, Option(metavar="METRIC=VALUE", help="As in accuracy=0.99.")] = None,
     backbone: Annotated[str, Option(metavar="MODEL", help="A bundled or timm name, or FILE.py:FUNCTION.")] = "resnet18",
-    positive: Annotated[str | None, Option(metavar="CLASS", help="The positive class.")] = None,
-    columns: Annotated[str | None, Option(metavar="ROLE=NAME,...", help="Which manifest column is which.")] = None,
+    positive: Positive = None,
+    columns: Columns = None,
     split: Annotated[Literal["given", "kfold"] | None, Option(help="`kfold` pools the data's own parts.")] = None,
     images: Annotated[bool, Option("--images", help="Show on the page what each model saw.")] = False,
-    out: Annotated[Path, Option(metavar="DIR", help="Holds results/ and reports/.")] = DEFAULT_OUT,
-    device: Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    out: Out = DEFAULT_OUT,
+    device: Device = "auto",
+    as_json: Json = False,
 ) -> None:
     """What memory and the rim alone score on a data set. Exit status 1 on a leak or a shortcut."""
     options = {name: value for name, value in locals().items() if name != "as_json" and value is not None}
     from harness.execute.audit import audit
     from harness.report.audit_page import audit_page_in
     from harness.report.audit_text import audit_text
-    from harness.text import json_text
 
     with redirect_stdout(sys.stderr):  # progress
         found = audit(**options)

@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
+from harness.cli.options import Columns, Json, Logits, Positive, Threshold
 from harness.cli.output import Output
-from harness.cli.score import Columns, Logits, Positive, Threshold
 from harness.errors import InputError
 from harness.text import json_text
 
@@ -34,7 +34,7 @@ def command(
     logits: Logits = False,
     markdown: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a pull request comment.")] = None,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML.")] = None,
-    json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    json: Json = False,
 ) -> None:
     """Has any model become worse than its baseline? Exit status 1 if so."""
     from harness.report import gate

@@ -5,18 +5,17 @@ from typing import Annotated
 
 import typer
 
+from harness.cli.options import Columns, Data, Positive
 from harness.cli.output import Output
 from harness.errors import InputError
 from harness.files import PAGE_MARK
-from harness.text import counted
+from harness.text import counted, json_text
 
 
 def command(
-    data: Annotated[str, typer.Argument(help="A folder, a manifest, a registered data set, or `phantom`.")],
-    positive: Annotated[str | None, typer.Option(metavar="CLASS", help="The positive class, or finding.")] = None,
-    columns: Annotated[
-        str | None, typer.Option(metavar="ROLE=NAME,...", help="Which manifest column is which.")
-    ] = None,
+    data: Data,
+    positive: Positive = None,
+    columns: Columns = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print every finding as JSON.")] = False,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a page with no file names.")] = None,
     images: Annotated[bool, typer.Option("--images", help="Show the copies on that page, with their names.")] = False,
@@ -25,8 +24,6 @@ def command(
     ] = None,
 ) -> None:
     """Find copies, leaks and shortcuts in a data set. Exit status 1 if its own split leaks."""
-    import json
-
     from harness.audit.inspection import inspect
     from harness.audit.inspection.cleaned import MARK, cleaned_manifest
     from harness.data.open import open_dataset
@@ -53,5 +50,5 @@ def command(
         table.write(text)
         if dropped:
             typer.echo(f"It leaves out {counted(dropped, 'image')} with a relative later in the split.", err=True)
-    typer.echo(json.dumps(inspection.as_json(), indent=2) if as_json else describe(inspection))
+    typer.echo(json_text(inspection.as_json()) if as_json else describe(inspection))
     raise typer.Exit(1 if inspection.leaks else 0)

@@ -1,18 +1,16 @@
 """`harness run`."""
 
 import sys
-from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 from typer import Option
 
+from harness.cli.options import Columns, Device, Names, Out, Positive
 from harness.errors import InputError
 from harness.paths import DEFAULT_OUT
 from harness.plan.options import RunOptions, Slurm
 from harness.study.schema import Precision, Profile, Protocol
-
-Names = list[str] | None
 
 
 def command(
@@ -21,8 +19,8 @@ def command(
     models: Annotated[Names, Option("-m", "--model", help="A bundled name, timm:NAME or FILE.py:FUNCTION.")] = None,
     data: Annotated[Names, Option(metavar="PATH", help="Replaces the task's data. Repeat it to pool.")] = None,
     external: Annotated[Names, Option(metavar="PATH", help="A further data set to test on.")] = None,
-    positive: Annotated[str | None, Option(metavar="CLASS", help="The positive class.")] = None,
-    columns: Annotated[str | None, Option(metavar="ROLE=NAME,...", help="Which manifest column is which.")] = None,
+    positive: Positive = None,
+    columns: Columns = None,
     task: Annotated[str | None, Option(metavar="NAME", help="Only this task.")] = None,
     variants: Annotated[Names, Option("--variant", metavar="NAME", help="An ablation or sweep, or `all`.")] = None,
     profile: Annotated[Profile, Option(help="`paper` is the recipe in full.")] = "quick",
@@ -38,10 +36,10 @@ def command(
     by: Annotated[Names, Option(metavar="COLUMN", help="Also score by this column of the manifest.")] = None,
     images: Annotated[bool, Option("--images", help="Put pictures from the data on the page.")] = False,
     keep_models: Annotated[bool, Option("--keep-models", help="Save trained models in DIR/models.")] = False,
-    out: Annotated[Path, Option(metavar="DIR", help="Holds results/ and reports/.")] = DEFAULT_OUT,
+    out: Out = DEFAULT_OUT,
     jobs: Annotated[int | None, Option("-j", "--jobs", help="Jobs at a time; by default, what fits.")] = None,
     threads: Annotated[int | None, Option(help="Threads a job on a CPU. It pins how sums are rounded.")] = None,
-    device: Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
+    device: Device = "auto",
     executor: Literal["local", "slurm"] = "local",
     partition: Annotated[str | None, Option(help="Slurm: the partition.")] = None,
     minutes: Annotated[int, Option("--time", help="Slurm: minutes until a job is requeued.")] = Slurm.minutes,

@@ -3,12 +3,8 @@ from typing import Annotated, Literal
 
 import typer
 
+from harness.cli.options import Columns, Json, Logits, Positive, Threshold, Unit
 from harness.errors import InputError
-
-Positive = Annotated[str | None, typer.Option(metavar="CLASS", help="The positive class, or one of several findings.")]
-Columns = Annotated[str | None, typer.Option(metavar="ROLE=NAME,...", help="Which column is which.")]
-Threshold = Annotated[float | None, typer.Option(help="Predict the positive class from this probability on.")]
-Logits = Annotated[bool, typer.Option("--logits", help="The scores are logits.")]
 
 
 def command(
@@ -17,7 +13,7 @@ def command(
     positive: Positive = None,
     threshold: Threshold = None,
     logits: Logits = False,
-    unit: Annotated[Literal["image", "patient"], typer.Option(help="What counts as one case.")] = "image",
+    unit: Unit = "image",
     pool: Annotated[
         Literal["mean", "max", "vote"] | None,
         typer.Option(help="How a patient's images are pooled. Default: mean, or vote without scores."),
@@ -36,7 +32,7 @@ def command(
     test_ids: Annotated[
         str | None, typer.Option(metavar="BOARD", help="Score nothing: print the board's test images as CSV.")
     ] = None,
-    json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    json: Json = False,
 ) -> None:
     """Metrics and intervals of anybody's predictions."""
     options = {name: value for name, value in locals().items() if name not in ("test_ids", "json")}

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from harness.metrics import metric_title
 from harness.report import methods, words
 from harness.report.recipes import origin
+from harness.results.boards import row_name
 from harness.scoring.leaderboard.records import BoardView
 from harness.scoring.leaderboard.table import Table, TableRow
 from harness.stats.outcomes import MIN_SEEDS
@@ -16,7 +17,7 @@ from harness.text import counted
 def label(one: TableRow) -> str:
     row = one.row
     variant = row.variant_title if row.variant_title and not row.sweep else row.variant
-    return one.label or (f"{row.model} ({variant})" if variant else row.model)
+    return one.label or row_name(row.model, variant)
 
 
 def distinction(one: TableRow, table: Table) -> str:

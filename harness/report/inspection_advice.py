@@ -29,15 +29,15 @@ def answer(summary: DataSummary) -> str:
         start = f"Unknown. {found}, but without every patient's id a leak cannot be ruled out."
     else:
         start = "Its split does not leak." if summary.leaks else "Every image is its own group, so no split leaks."
-    return start + " A model can score on it without the disease." * _has_shortcut(summary, "border")
+    return f"{start} A model can score on it without the disease." if _has_shortcut(summary, "border") else start
 
 
 def advice(summary: DataSummary) -> Iterator[Advice]:
     """Gravest first."""
     copies, leaks = summary.duplicates, summary.leaks
-    at_least = "at least " * bool(summary.images_without_patient)
+    at_least = "at least " if summary.images_without_patient else ""
     if leaks and _leaks(summary):
-        crossing = [sets_of_copies(leaks.duplicates)] * bool(leaks.duplicates)
+        crossing = [sets_of_copies(leaks.duplicates)] if leaks.duplicates else []
         crossing += [f"{at_least}{counted(leaks.patients, 'patient')}"] if leaks.patients else []
         finding = f"The split is crossed by {' and '.join(crossing)}."
         if related := leaks.test_images_with_relative:

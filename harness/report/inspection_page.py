@@ -15,7 +15,9 @@ _NAMES = re.compile(r"(?s)(?:: | ['\"]|(?<=image) in |(?<=images) in ).*")
 
 def inspection_page(summary: DataSummary, dataset: DataSet | None = None, evidence: Evidence | None = None) -> str:
     """`dataset` gives the notes. Only with `evidence` does the page hold pixels, file names or patient ids."""
-    notes = [] if dataset is None else list(dataset.notes) if evidence else _without_names(dataset)
+    notes = []
+    if dataset is not None:
+        notes = list(dataset.notes) if evidence else _without_names(dataset)
     page = environment().get_template("inspection.html")
     return page.render(
         data=summary,

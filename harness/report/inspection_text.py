@@ -49,14 +49,12 @@ def _overview(inspection: Inspection) -> Iterator[str]:
         if summary.patients_with_several_labels:
             yield f"          {summary.patients_with_several_labels:,} with more than one label"
     yield f"Groups    {summary.groups:,}; the largest has {counted(summary.largest_group, 'image')}"
-    yield f"Formats   {described(files.formats, ', ')}" + (
-        f" ({described(files.misnamed, ', ')})" if files.misnamed else ""
-    )
+    misnamed = f" ({described(files.misnamed, ', ')})" if files.misnamed else ""
+    yield f"Formats   {described(files.formats, ', ')}{misnamed}"
     yield f"Channels  {described(files.channels, ', ')}"
     smallest, largest = (f"{width} × {height}" for width, height in (files.smallest, files.largest))
-    yield (
-        f"Sizes     all {smallest}" if files.sizes == 1 else f"Sizes     {files.sizes:,}, from {smallest} to {largest}"
-    )
+    sizes = f"all {smallest}" if files.sizes == 1 else f"{files.sizes:,}, from {smallest} to {largest}"
+    yield f"Sizes     {sizes}"
     if inspection.blank:
         yield f"Blank     {files.blank:,}, never counted as copies: {some(inspection.blank)}"
     yield from (f"Note      {note}" for note in inspection.notes)
@@ -65,7 +63,7 @@ def _overview(inspection: Inspection) -> Iterator[str]:
 def _duplicates(inspection: Inspection) -> Iterator[str]:
     counts = inspection.summary.duplicates
     if not counts.groups:
-        yield f"None found, exact or near{', blank images aside' * bool(inspection.blank)}."
+        yield f"None found, exact or near{', blank images aside' if inspection.blank else ''}."
         return
     yield f"{counted(counts.images, 'image')} in {counted(counts.groups, 'set')}:"
     yield from _listed([some(ids, 4) for ids in inspection.duplicates])
@@ -93,7 +91,7 @@ def _leaks(inspection: Inspection) -> Iterator[str]:
     if inspection.blank_across_split:
         yield "Blank images with the same bytes cross the split. They count as no leak, but are better removed:"
         yield from _listed([some(ids, 4) for ids in inspection.blank_across_split])
-    at_least = "at least " * bool(summary.images_without_patient)
+    at_least = "at least " if summary.images_without_patient else ""
     if inspection.patient_leakage == "unknown":
         yield f"Patient leakage: unknown, as ids are missing for {counted(summary.images_without_patient, 'image')}"
     elif counts:

@@ -1,6 +1,6 @@
 """Scores as plain text and as JSON."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from harness.metrics import METRICS
 from harness.scoring.score import Score
@@ -14,51 +14,49 @@ def scores_json(scores: Sequence[Score]) -> str:
 
 
 def scores_text(scores: Sequence[Score]) -> str:
-    blocks = ["\n".join(block) for one in scores for block in _blocks(one) if block]
+    blocks = ["\n".join(block) for one in scores for block in _blocks(one)]
     notes = dict.fromkeys(f"Note: {printable(note)}" for one in scores for note in one.notes)
     return "\n\n".join(filter(None, [*blocks, "\n".join(notes)]))
 
 
-def _side_by_side(corner: str, columns: Mapping[str, Mapping[str, Estimate]]) -> list[str]:
+def _side_by_side(corner: str, columns: Mapping[str, Mapping[str, Estimate]]) -> Iterator[list[str]]:
     """Four columns at a time, to fit a terminal."""
-    lines: list[str] = []
     for start in range(0, len(columns), 4):
         names = list(columns)[start : start + 4]
         rows = [[metric, *(str(columns[name][metric]) for name in names)] for metric in METRICS]
-        lines += [""] * bool(lines) + aligned([[corner, *names], *rows])
-    return lines
+        yield aligned([[corner, *names], *rows])
 
 
-def _blocks(score: Score) -> list[list[str]]:
+def _heading(score: Score) -> Iterator[str]:
     counts = {"group": score.groups if score.groups != score.n else 1, "seed": score.seeds, "fold": score.folds}
     size = ", ".join([f"{score.n:,} {score.unit}s", *(f"{n:,} {name}s" for name, n in counts.items() if n > 1)])
-    mean = (
-        f"Mean of {len(score.classes)} findings" if score.findings else f"Macro average of {len(score.classes)} classes"
-    )
+    classes = len(score.classes)
+    mean = f"Mean of {classes} findings" if score.findings else f"Macro average of {classes} classes"
     reading = f"Positive class: {score.positive}" if score.positive else mean
     head = f"{size}. {reading}." + (f" Threshold: {score.threshold:g}." if score.threshold is not None else "")
-    heading = [printable(f"{score.model}: {head}" if score.model else head)]
+    yield printable(f"{score.model}: {head}" if score.model else head)
     if score.pooling:
-        heading.append(f"Pooling: {score.pooling}.")
-    matrix = [[name, *map(str, row)] for name, row in zip(score.classes, score.confusion_matrix, strict=False)]
-    corner = "true \\ predicted" + (", all seeds" if score.seeds > 1 else "")
-    blocks = [
-        heading,
-        _side_by_side("metric", {"value [95% interval]": score.metrics}),
-        aligned([[corner, *score.classes], *matrix]) if matrix else [],
-        _side_by_side("finding" if score.findings else "class", score.per_class),
-    ]
+        yield f"Pooling: {score.pooling}."
+
+
+def _blocks(score: Score) -> Iterator[Iterable[str]]:
+    yield _heading(score)
+    yield from _side_by_side("metric", {"value [95% interval]": score.metrics})
+    if score.confusion_matrix:
+        corner = "true \\ predicted" + (", all seeds" if score.seeds > 1 else "")
+        matrix = [[name, *map(str, row)] for name, row in zip(score.classes, score.confusion_matrix, strict=True)]
+        yield aligned([[corner, *score.classes], *matrix])
+    yield from _side_by_side("finding" if score.findings else "class", score.per_class)
     if score.calibration:
-        blocks.append([f"Brier score {score.calibration.brier:.4f}, calibration error {score.calibration.error:.4f}"])
+        yield [f"Brier score {score.calibration.brier:.4f}, calibration error {score.calibration.error:.4f}"]
     for column, parts in score.subgroups.items():
-        blocks.append(_side_by_side(column, {f"{name} (n = {part.n:,})": part.metrics for name, part in parts.items()}))
+        yield from _side_by_side(column, {f"{name} (n = {part.n:,})": part.metrics for name, part in parts.items()})
     if claim := score.claim:
         rows = [
             [name, f.printed, str(f.measured), number(f.difference, "+"), "yes" if f.inside else "no"]
             for name, f in claim.figures.items()
         ]
         verdict = printable(f"Verdict by {claim.primary}: {claim.verdict}. {claim.reason}")
-        blocks.append([*aligned([[claim.id, "printed", "measured", "difference", "in the interval"], *rows]), verdict])
+        yield [*aligned([[claim.id, "printed", "measured", "difference", "in the interval"], *rows]), verdict]
     if score.board:
-        blocks.append([printable(f"Added to the board {score.board} as an outside row. `harness report` shows it.")])
-    return blocks
+        yield [printable(f"Added to the board {score.board} as an outside row. `harness report` shows it.")]

@@ -61,6 +61,10 @@ def is_reading(variant: str | None) -> bool:
     return (variant or "").startswith(READING)
 
 
+def row_name(model: str, variant: str | None) -> str:
+    return f"{model} ({variant})" if variant else model
+
+
 def competes(variant: str | None, sweep: SweepPoint | None) -> bool:
     """Sweep points and other readings are never ranked: that would choose a setting by its test figure."""
     return sweep is None and not is_reading(variant)
@@ -104,6 +108,10 @@ class Row:
     @property
     def variant(self) -> str | None:
         return self.jobs[0].run.variant
+
+    @property
+    def name(self) -> str:
+        return row_name(self.model, self.variant)
 
     @cached_property
     def seeds(self) -> tuple[int, ...]:

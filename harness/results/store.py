@@ -3,7 +3,7 @@
 import csv
 import hashlib
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -62,6 +62,10 @@ class NewerFormatError(InputError):
     pass
 
 
+class DamagedError(InputError):
+    pass
+
+
 def results_folder(out: Path) -> Path:
     return out / "results"
 
@@ -97,7 +101,7 @@ def read_record(path: Path, kind: type[R]) -> R:
             raise NewerFormatError(f"{path} has format {found}; this release reads up to {RESULTS_FORMAT}. Upgrade.")
         return msgspec.json.decode(content, type=kind)
     except (OSError, msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{path} is damaged: {error}") from error
+        raise DamagedError(f"{path} is damaged: {error}") from error
 
 
 def read_job(folder: Path) -> StoredJob:
@@ -105,25 +109,27 @@ def read_job(folder: Path) -> StoredJob:
     table = folder / "predictions.csv"
     # Git may give the file Windows line ends on checkout.
     content = table.read_bytes() if table.is_file() else b""
-    if all(
-        hashlib.sha256(form).hexdigest() != run.predictions_sha256
-        for form in (content, content.replace(b"\r\n", b"\n"))
-    ):
-        raise InputError(f"{table} is missing or was changed after its job finished.")
+    hashes = (hashlib.sha256(form).hexdigest() for form in (content, content.replace(b"\r\n", b"\n")))
+    if run.predictions_sha256 not in hashes:
+        raise DamagedError(f"{table} is missing or was changed after its job finished.")
     return StoredJob(folder, run)
+
+
+def read_each(paths: Iterable[Path], read: Callable[[Path], R]) -> tuple[dict[Path, R], list[str]]:
+    """What is sound, in the order of its paths, and a message for each damaged one."""
+    found, damaged = {}, []
+    for path in sorted(paths):
+        try:
+            found[path] = read(path)
+        except DamagedError as error:
+            damaged.append(str(error))
+    return found, damaged
 
 
 def read_jobs(results: Path) -> tuple[list[StoredJob], list[str]]:
     """The sound jobs, oldest first, and a message for each damaged one."""
-    jobs, damaged = [], []
-    for record in sorted(results.glob("jobs/**/run.json")):
-        try:
-            jobs.append(read_job(record.parent))
-        except NewerFormatError:
-            raise
-        except InputError as error:
-            damaged.append(str(error))
-    return sorted(jobs, key=lambda job: job.run.finished_at), damaged
+    jobs, damaged = read_each(results.glob("jobs/**/run.json"), lambda record: read_job(record.parent))
+    return sorted(jobs.values(), key=lambda job: job.run.finished_at), damaged
 
 
 def _score_columns(run: Run) -> dict[str, int]:

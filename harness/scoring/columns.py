@@ -74,9 +74,8 @@ def read_roles(source: Path | Frame, columns: Columns, *, spare: Collection[str]
         roles.take("id", "column 1")
     _drop_totals(table)
     _settle_split(roles, set(map(header_key, spare)))
-    boxes = [
-        cells for header, cells in table.others.items() if header in ("y", "Y") and {"x", "X"} & table.others.keys()
-    ]
+    # Beside an x, a y is a coordinate.
+    boxes = [table.others.get(y) for y in "yY"] if {"x", "X"} & table.others.keys() else []
     roles.by_name("label", lambda cells: could_be_labels(cells) and not any(cells is box for box in boxes))
     for role in ("prediction", "model", "seed", "fold"):
         roles.by_name(role, any, trusted=False)

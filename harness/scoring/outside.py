@@ -5,6 +5,7 @@ import io
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -89,16 +90,15 @@ def place(predictions: Predictions, folder: Path, name: str, board: str = "") ->
     [(title, (chosen, predictions, matched))] = fits.items()
     if any(row.model == name and row.run.kind != "outside" for row in chosen.rows):
         raise InputError(f"The board has its own row {name!r}. Give yours another --name.")
-    placement = _placement(predictions, results_in(folder) or results_folder(folder), name, chosen, matched)
-    return replace(placement, board=title.rpartition("/")[0])
+    results = results_in(folder) or results_folder(folder)
+    return _placement(predictions, results, name, title.rpartition("/")[0], chosen, matched)
 
 
 def _dropped(board: Board) -> dict[int, dict[str, str]] | None:
     """None if the board drops images, but its folder does not say which."""
-    jobs = [job for row in board.rows for job in row.jobs]
-    if jobs[0].run.external or not any(job.run.split.dropped for job in jobs):
+    if board.run.external or not any(job.run.split.dropped for job in board.jobs):
         return {}
-    folders = dict.fromkeys(folder for job in jobs for folder in job.folder.parents[3:5])
+    folders = dict.fromkeys(folder for job in board.jobs for folder in job.folder.parents[3:5])
     paths = [dropped_path(folder, board.key.split_key) for folder in folders]
     return next((read_record(path, Dropped).folds for path in paths if path.is_file()), None)
 
@@ -106,14 +106,13 @@ def _dropped(board: Board) -> dict[int, dict[str, str]] | None:
 def _without_dropped(ours: Predictions, board: Board) -> Predictions:
     """`--test-ids` lists them, so a script may have predicted them too."""
     kept, folds = np.ones(len(ours.ids.codes), bool), list(ours.folds.lines().values())
-    if len(folds) == board.rows[0].run.folds:
+    if len(folds) == board.run.folds:
         for fold, dropped in (_dropped(board) or {}).items():
             kept[folds[fold]] = [ours.ids[line] not in dropped for line in folds[fold]]
     return ours.select(np.flatnonzero(kept)) if kept.any() and not kept.all() else ours
 
 
-@dataclass(frozen=True)
-class _Match:
+class _Match(NamedTuple):
     job: StoredJob
     theirs: JobPredictions
     lines: Ints  # ours, in the order of theirs
@@ -121,7 +120,7 @@ class _Match:
 
 def _match(ours: Predictions, board: Board) -> list[_Match]:
     """Give each of our seeds a seed of the board with the same test images: its namesake if that fits."""
-    free = finished_seeds(board)
+    free = _finished_seeds(board)
     matched: list[_Match] = []
     for seed, lines in ours.seeds.lines().items():
         misfits = []
@@ -140,7 +139,7 @@ def _match(ours: Predictions, board: Board) -> list[_Match]:
 
 def _match_seed(ours: Predictions, lines: Ints, jobs: Sequence[StoredJob]) -> list[_Match]:
     theirs = [job.predictions() for job in jobs]
-    folds = [lines[part] for part in ours.folds.select(lines).lines().values()]
+    folds = ours.folds_of(lines)
     if len(folds) == 1:
         if sum(len(part.ids) for part in theirs) > len({name for part in theirs for name in part.ids}):
             raise _MisfitError(f"each of {len(jobs)} folds predicts every image, so the file needs a 'fold' column.")
@@ -187,16 +186,15 @@ def _board_classes(ours: Predictions, matched: Sequence[_Match]) -> Ints:
     return numbers
 
 
-def _placement(ours: Predictions, results: Path, name: str, board: Board, matched: Sequence[_Match]) -> Placement:
-    numbers, outcomes = _board_classes(ours, matched), ours.outcomes
-    scores = None if outcomes.scores is None else outcomes.scores[:, np.argsort(numbers)]
-    groups, parts = np.empty(len(outcomes.labels), np.int64), []
-    for match in matched:
-        theirs, lines = match.theirs, match.lines
+def _placement(
+    ours: Predictions, results: Path, name: str, title: str, board: Board, matched: list[_Match]
+) -> Placement:
+    like = ours.renumbered(board.run.classes, _board_classes(ours, matched))
+    outcomes, groups, parts = like.outcomes, np.empty(len(ours.ids.codes), np.int64), []
+    for _, theirs, lines in matched:
         groups[lines] = theirs.groups
-        predicted = numbers[outcomes.predicted[lines]].astype(np.int64)
-        own_scores = None if scores is None else scores[lines].astype(np.float64)
-        parts.append(JobPredictions(theirs.ids, theirs.labels, predicted, own_scores, theirs.groups))
+        scores = None if outcomes.scores is None else outcomes.scores[lines].astype(np.float64)
+        parts.append(replace(theirs, predicted=outcomes.predicted[lines].astype(np.int64), scores=scores))
     setting = digest([(p.predicted.tolist(), None if p.scores is None else p.scores.tolist()) for p in parts])
     # Rows are ranked on the seeds they share, so a row with fewer seeds must not count as complete.
     covered = {match.job.run.seed for match in matched}
@@ -208,8 +206,8 @@ def _placement(ours: Predictions, results: Path, name: str, board: Board, matche
         shared = {field: getattr(own, field) for field in _SHARED}
         run = Run(**shared, model=name, kind="outside", key=key, setting=setting, seeds=seeds, threshold=ours.threshold)
         jobs.append((run, part))
-    notes, own = [], matched[0].job.run
-    if own.positive and outcomes.positive is not None and own.classes[numbers[outcomes.positive]] != own.positive:
+    notes, own = [], board.run
+    if own.positive and like.positive not in (None, own.positive):
         notes.append(
             f"The file was read with {ours.positive!r} as the positive class, but the board's is {own.positive!r}. "
             "If a lone score is the probability of the board's, add the file again with --positive."
@@ -218,7 +216,7 @@ def _placement(ours: Predictions, results: Path, name: str, board: Board, matche
         notes.append(
             f"The file covers {len(covered)} of the board's {seeds} seeds: its row is incomplete and unranked."
         )
-    return Placement(results, board_name(board.key), jobs, ours.with_groups(groups), notes)
+    return Placement(results, title, jobs, ours.with_groups(groups), notes)
 
 
 def find_boards(folder: Path | None, words: str) -> list[dict[str, Board]]:
@@ -229,14 +227,11 @@ def find_boards(folder: Path | None, words: str) -> list[dict[str, Board]]:
     bundled = {} if own and own.resolve() == shipped.resolve() else _titled(shipped, "bundled/")
     # Outside rows that were added to a bundled board make no board of the user's.
     keys = {board.key for board in bundled.values()}
-    users = {
-        title: board
-        for title, board in (_titled(own, "") if own else {}).items()
-        if board.key not in keys or any(row.run.kind != "outside" for row in board.rows)
-    }
+    users = _titled(own) if own else {}
+    users = {title: board for title, board in users.items() if not (board.key in keys and board.only_outside)}
     # What `splits` handed out comes before a bundled board with the same test images, which may drop others.
     noted = (own or results_folder(folder or DEFAULT_OUT), results_folder(DEFAULT_OUT))
-    offered = next(filter(None, (_titled(offered_in(results), "") for results in noted)), {})
+    offered = next(filter(None, (_titled(offered_in(results)) for results in noted)), {})
     taken = {(board.key.study, board.key.split_key) for board in users.values()}
     for title, board in offered.items():
         if (board.key.study, board.key.split_key) not in taken:
@@ -249,12 +244,12 @@ def find_boards(folder: Path | None, words: str) -> list[dict[str, Board]]:
 
 def positive_of_boards(classes: Sequence[str], folder: Path, board: str = "") -> str | None:
     """The positive class of the boards that have these classes, if they agree."""
-    runs = (one.rows[0].run for named in find_boards(folder, board) for one in named.values())
+    runs = (one.run for named in find_boards(folder, board) for one in named.values())
     found = {run.positive for run in runs if set(map(label_key, run.classes)) == set(map(label_key, classes))}
     return found.pop() if len(found) == 1 else None
 
 
-def finished_seeds(board: Board) -> dict[int, tuple[StoredJob, ...]]:
+def _finished_seeds(board: Board) -> dict[int, tuple[StoredJob, ...]]:
     """For each seed, one job a fold: these hold the board's test images."""
     row = max(board.rows, key=lambda row: (row.run.kind != "outside", row.complete, len(row.jobs)))
     return {seed: row.on([seed]) for seed in row.seeds if len(row.on([seed])) == row.run.folds}
@@ -273,7 +268,7 @@ def list_test_ids(board: str, folder: Path | str | None = None) -> str:
     return tables.pop()
 
 
-def _titled(results: Path, prefix: str) -> dict[str, Board]:
+def _titled(results: Path, prefix: str = "") -> dict[str, Board]:
     boards = boards_of(read_jobs(results)[0], read_requests(results).values())
     return {f"{prefix}{board_name(b.key)}/{digest(b.key)[:8]}": b for b in boards}
 
@@ -296,7 +291,7 @@ def _test_images(board: Board) -> str:
     writer = csv.writer(text, lineterminator="\n")
     part, test = (["part"], ["test"]) if dropped else ([], [])
     writer.writerow(["id", "label", "seed", "fold", *part])
-    for jobs in finished_seeds(board).values():
+    for jobs in _finished_seeds(board).values():
         for job in jobs:
             run, tested = job.run, job.predictions()
             lines = sorted(zip(tested.ids, tested.labels, strict=True))

@@ -67,7 +67,7 @@ def pair_folders(base: Path, new: Path) -> list[Pair]:
             # Run again into a copy of the baseline, the old rows would match themselves and hide a change of data.
             for old in old_rows:
                 if _by_name(old.run) == _by_name(ours.run) and old.run.finished_at < ours.run.finished_at:
-                    _refuse_other_data(_row_name(ours), old.run, ours.run)
+                    _refuse_other_data(ours.name, old.run, ours.run)
             pairs.append(_unpaired(ours, is_new=True))
     return pairs
 
@@ -120,21 +120,16 @@ def _exactly(run: Run) -> tuple[object, ...]:
     return *_by_task(run), BoardKey.of(run)
 
 
-def _row_name(row: Row) -> str:
-    return f"{row.model} ({row.variant})" if row.variant else row.model
-
-
 def _unpaired(row: Row, *, is_new: bool) -> Pair:
-    name, board, predictions = _row_name(row), board_name(BoardKey.of(row.run)), from_jobs(row.jobs)
+    board, predictions = board_name(BoardKey.of(row.run)), from_jobs(row.jobs)
     if not is_new:
-        return Pair(name, board, predictions, None)
-    return Pair(
-        name, board, None, predictions, "" if row.complete else f"{len(row.jobs)} of {row.expected} jobs finished"
-    )
+        return Pair(row.name, board, predictions, None)
+    missing = "" if row.complete else f"{len(row.jobs)} of {row.expected} jobs finished"
+    return Pair(row.name, board, None, predictions, missing)
 
 
 def _pair_rows(old: Row, new: Row) -> Pair:
-    _refuse_other_data(_row_name(new), old.run, new.run)
+    _refuse_other_data(new.name, old.run, new.run)
     pair = replace(_unpaired(new, is_new=True), base=from_jobs(old.jobs), trained=_trained(old.run, new.run))
     if pair.missing:
         return pair
@@ -187,7 +182,7 @@ def _aligned(pair: Pair, base: Predictions, new: Predictions, *, same_files: boo
     new = _with_classes_of(base, new, pair.model)
     order = np.empty(len(base.outcomes.labels), np.int64)
     for old_lines, name in zip(old_seeds.values(), names, strict=True):
-        old_folds, new_folds = _folds(base, old_lines), _folds(new, new_seeds[name])
+        old_folds, new_folds = base.folds_of(old_lines), new.folds_of(new_seeds[name])
         if len(new_folds) < len(old_folds) and len(new_seeds[name]) < len(old_lines):
             return replace(pair, missing=f"{len(new_folds)} of the baseline's {len(old_folds)} folds are there")
         if len(new_folds) != len(old_folds):
@@ -208,10 +203,6 @@ def _one_split(predictions: Predictions) -> bool:
     places = predictions.folds.codes * len(predictions.ids.names) + predictions.ids.codes
     first, *others = (np.sort(places[lines]) for lines in predictions.seeds.lines().values())
     return all(np.array_equal(first, other) for other in others)
-
-
-def _folds(predictions: Predictions, lines: Ints) -> list[Ints]:
-    return [lines[part] for part in predictions.folds.select(lines).lines().values()]
 
 
 def _same_images(
@@ -240,17 +231,10 @@ def _with_classes_of(base: Predictions, new: Predictions, model: str) -> Predict
         raise InputError(
             f"The data differ for {model}: the classes {quoted(base.classes)} became {quoted(new.classes)}."
         )
-    numbers, outcomes = np.array([old_keys.index(key) for key in new_keys]), new.outcomes
-    if base.outcomes.positive != (None if outcomes.positive is None else numbers[outcomes.positive]):
+    renumbered = new.renumbered(base.classes, np.array([old_keys.index(key) for key in new_keys]))
+    if renumbered.positive != base.positive:
         raise InputError(f"The positive class of {model} differs: {base.positive!r} against {new.positive!r}.")
-    renumbered = replace(
-        outcomes,
-        labels=numbers[outcomes.labels],
-        predicted=numbers[outcomes.predicted],
-        scores=None if outcomes.scores is None else outcomes.scores[:, np.argsort(numbers)],
-        positive=base.outcomes.positive,
-    )
-    return replace(new, classes=base.classes, outcomes=renumbered)
+    return renumbered
 
 
 def _shared_groups(model: str, base: Predictions, new: Predictions) -> Ints:

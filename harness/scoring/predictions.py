@@ -8,7 +8,7 @@ import numpy as np
 
 from harness.results.records import Run
 from harness.results.store import JobPredictions, StoredJob
-from harness.stats.outcomes import Ints, Outcomes
+from harness.stats.outcomes import Ints, Outcomes, lines_by_value
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +70,21 @@ class Predictions:
             folds=self.folds.select(lines),
             subgroups={name: column.select(lines) for name, column in self.subgroups.items()},
         )
+
+    def folds_of(self, lines: Ints) -> list[Ints]:
+        return lines_by_value(self.folds.codes, lines)
+
+    def renumbered(self, classes: tuple[str, ...], numbers: Ints) -> Self:
+        """`numbers` gives the place of each of our classes among `classes`."""
+        old = self.outcomes
+        outcomes = replace(
+            old,
+            labels=numbers[old.labels],
+            predicted=numbers[old.predicted],
+            scores=None if old.scores is None else old.scores[:, np.argsort(numbers)],
+            positive=None if old.positive is None else int(numbers[old.positive]),
+        )
+        return replace(self, classes=classes, outcomes=outcomes)
 
     def with_groups(self, groups: Ints) -> Self:
         return replace(self, outcomes=replace(self.outcomes, groups=groups), grouped=True)

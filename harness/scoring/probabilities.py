@@ -41,10 +41,9 @@ def read_probabilities(
     for number, name in columns.items():
         header, values = table.headers.get(name, name), scores[:, number]
         if (outside := np.flatnonzero(np.abs(values - 0.5) > 0.5 + _ROUNDING)).size:
-            percentages = len(table) >= _TELLING and scores.min() >= 0
-            advice = "If these are percentages, write them with a % sign." + " Pass --logits for logits." * (
-                not percentages
-            )
+            advice = "If these are percentages, write them with a % sign."
+            if len(table) < _TELLING or scores.min() < 0:
+                advice += " Pass --logits for logits."
             raise table.error(int(outside[0]), f"{header} is {table.cells(name)[outside[0]]}, outside 0 to 1. {advice}")
         if header.lower().startswith("logit") and "score" not in roles.chosen:
             raise InputError(f"{table.source}: pass --logits if {header!r} holds logits, or else rename it.")

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from harness.data.labels import usual_spellings
+from harness.data.labels import patient_key, usual_spellings
 from harness.errors import InputError, unknown_name
 from harness.results.records import Run
-from harness.results.store import NewerFormatError, read_record
+from harness.results.store import DamagedError, read_record
 from harness.scoring.columns import read_roles
 from harness.scoring.decisions import Decisions, filled, read_decisions, without_blanks
 from harness.scoring.findings import by_finding
@@ -18,7 +18,7 @@ from harness.scoring.predictions import Coded, Predictions
 from harness.stats.outcomes import Ints, Outcomes, components
 from harness.tables.bins import binned
 from harness.tables.frames import Frame
-from harness.tables.roles import Columns, Roles, is_missing_id
+from harness.tables.roles import Columns, is_missing_id
 from harness.tables.table import Table, header_key
 from harness.text import quoted
 
@@ -59,16 +59,14 @@ def read_findings(
     roles.table.notes.append(roles.note())
     positive = None if positive is None else str(positive)
     tables = ({} if job else by_finding(roles, positive)) or {"": roles}
-    return {
-        name: _read(
-            one, read_decisions(one, positive=name or positive, threshold=threshold, logits=logits, job=job), by, job
-        )
-        for name, one in tables.items()
-    }
+    found = {}
+    for name, one in tables.items():
+        decided = read_decisions(one, positive=name or positive, threshold=threshold, logits=logits, job=job)
+        found[name] = _read(one.table, decided, by, job)
+    return found
 
 
-def _read(roles: Roles, decided: Decisions, by: Sequence[str], job: Run | None) -> PredictionsFile:
-    table = roles.table
+def _read(table: Table, decided: Decisions, by: Sequence[str], job: Run | None) -> PredictionsFile:
     subgroups = dict(_subgroups(table, name) for name in by)
     ids = _ids(table)
     alone = np.zeros(len(table), np.int64)
@@ -104,9 +102,7 @@ def _job_beside(path: Path) -> Run | None:
         return None
     try:
         return read_record(path.with_name("run.json"), Run)
-    except NewerFormatError:
-        raise
-    except InputError:  # there is none, or it is another program's
+    except DamagedError:  # there is none, or it is another program's
         return None
 
 
@@ -177,7 +173,7 @@ def _groups(table: Table, name: str, ids: Coded) -> Coded | None:
 
 
 def _patient_spelling(name: str) -> str:
-    return name if name.startswith("\0") else name.casefold().removesuffix(".0")
+    return name if name.startswith("\0") else patient_key(name)
 
 
 def _join(patients: Coded, groups: Coded) -> Ints:

@@ -1,7 +1,7 @@
 """Metrics and intervals of anybody's predictions."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -171,7 +171,7 @@ def _over_findings(model: str, tasks: Mapping[str, PredictionsFile], asked: Scor
 
 def _score(model: str | None, predictions: Predictions, scorer: Scorer, notes: list[str]) -> Score:
     outcomes, classes = scorer(predictions.outcomes), predictions.classes
-    notes += scorer.notes + _caveats(predictions, scorer.scoring.unit)
+    notes += [*scorer.notes, *_caveats(predictions, scorer.scoring.unit)]
     metrics, whole = estimate(outcomes, METRICS), (predictions.outcomes, predictions.ids.codes)
     for column, values in predictions.subgroups.items():
         if len(values.names) > MAX_SUBGROUPS:
@@ -202,24 +202,19 @@ def _score(model: str | None, predictions: Predictions, scorer: Scorer, notes: l
     )
 
 
-def _caveats(predictions: Predictions, unit: Unit) -> list[str]:
-    seeds = predictions.seeds.lines().values()
-    folds = {len(np.unique(predictions.folds.codes[lines])) for lines in seeds}
-    classes = predictions.classes
-    labelled, predicted = (
-        np.bincount(column, minlength=len(classes))
-        for column in (predictions.outcomes.labels, predictions.outcomes.predicted)
-    )
-    rare = [classes[i] for i in np.flatnonzero((labelled == len(seeds)) | (predicted == 0)) if len(classes) > 2]
-    applies = {
-        "Without patient ids, the intervals take every image for another patient.": not predictions.grouped,
-        "Without patient ids, each group was taken for a patient.": unit == "patient"
-        and predictions.outcomes.patients is None,
-        f"With fewer than {MIN_SEEDS} seeds, the intervals leave out training noise.": len(seeds) < MIN_SEEDS,
-        f"The file is incomplete: its seeds have {min(folds)} to {max(folds)} folds.": len(folds) > 1,
-        f"These classes have one image or are never predicted, as a misspelt label would: {quoted(rare)}.": rare,
-        "All metrics, accuracy too, are of the positive class against the rest.": (
-            len(classes) > 2 and predictions.positive is not None
-        ),
-    }
-    return [note for note, found in applies.items() if found]
+def _caveats(predictions: Predictions, unit: Unit) -> Iterator[str]:
+    outcomes, classes, seeds = predictions.outcomes, predictions.classes, predictions.seeds.lines().values()
+    if not predictions.grouped:
+        yield "Without patient ids, the intervals take every image for another patient."
+    if unit == "patient" and outcomes.patients is None:
+        yield "Without patient ids, each group was taken for a patient."
+    if len(seeds) < MIN_SEEDS:
+        yield f"With fewer than {MIN_SEEDS} seeds, the intervals leave out training noise."
+    if len(folds := {len(np.unique(predictions.folds.codes[lines])) for lines in seeds}) > 1:
+        yield f"The file is incomplete: its seeds have {min(folds)} to {max(folds)} folds."
+    if len(classes) > 2:
+        labelled, called = (np.bincount(one, minlength=len(classes)) for one in (outcomes.labels, outcomes.predicted))
+        if rare := [classes[i] for i in np.flatnonzero((labelled == len(seeds)) | (called == 0))]:
+            yield f"These classes have one image or are never predicted, as a misspelt label would: {quoted(rare)}."
+        if predictions.positive is not None:
+            yield "All metrics, accuracy too, are of the positive class against the rest."

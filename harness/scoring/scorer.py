@@ -79,12 +79,12 @@ class Scorer:
     def _settle_unit(self, whole: Outcomes, *, can_average: bool, has_ids: bool) -> None:
         pairs = np.unique(whole.patient_numbers * whole.n_classes + whole.labels)
         patients, labels = np.unique(pairs // whole.n_classes, return_counts=True)
-        refusals = {
-            missing_ids(["test"]): not has_ids,
-            "every patient has images with different labels": bool((labels > 1).all()),
-            "pooling by the maximum needs a positive class": self.scoring.rule == "max" and whole.positive is None,
-        }
-        self.not_by_patient = next((reason for reason, applies in refusals.items() if applies), None)
+        if not has_ids:
+            self.not_by_patient = missing_ids(["test"])
+        elif (labels > 1).all():
+            self.not_by_patient = "every patient has images with different labels"
+        elif self.scoring.rule == "max" and whole.positive is None:
+            self.not_by_patient = "pooling by the maximum needs a positive class"
         if self.not_by_patient:
             self.notes.append(f"Scored by image, not by patient: {self.not_by_patient}.")
             self.scoring = replace(self.scoring, unit="image")

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from harness.audit.claims.misfits import Misfits
 from harness.audit.inspection.summary import DataSummary
-from harness.results.boards import competes
+from harness.results.boards import competes, row_name
 from harness.results.context import Picture
 from harness.results.records import SplitSummary
 from harness.scoring.answers import Answer, Answers
@@ -214,7 +214,7 @@ class RowView(Struct, frozen=True, kw_only=True):
 
     @property
     def name(self) -> str:
-        return f"{self.model} ({self.variant})" if self.variant else self.model
+        return row_name(self.model, self.variant)
 
     @property
     def competes(self) -> bool:

@@ -10,10 +10,9 @@ from typing import TypeVar
 from harness.audit.claims.audit import CLAIMS_FILE
 from harness.audit.claims.read import read_claims
 from harness.audit.inspection.summary import DataSummary
-from harness.errors import InputError
 from harness.results.boards import Board, Row, boards_of, read_requests, row_of, unanswered
 from harness.results.context import Picture, Pictures, StudyRecord, Subgroups
-from harness.results.store import NewerFormatError, read_jobs, read_record
+from harness.results.store import read_each, read_jobs, read_record
 from harness.scoring.audits import DataAudit
 from harness.scoring.claims import CheckedStudy
 from harness.study.load import bundled_studies
@@ -68,15 +67,9 @@ def read_source(folder: Path, *, bundled: bool, images: bool = False) -> Source:
     known = checked_bundled_studies()
 
     def records(name: str, kind: type[R]) -> dict[str, R]:
-        found = {}
-        for path in sorted(folder.glob(f"{name}/[!.]*.json")):
-            try:
-                found[path.stem] = read_record(path, kind)
-            except NewerFormatError:
-                raise
-            except InputError as error:
-                damaged.append(str(error))
-        return found
+        found, messages = read_each(folder.glob(f"{name}/[!.]*.json"), lambda path: read_record(path, kind))
+        damaged.extend(messages)
+        return {path.stem: record for path, record in found.items()}
 
     stored = [one for one in records("studies", StudyRecord).values() if not (bundled and one.study.name in known)]
     albums = records("pictures", Pictures).values() if images else ()
