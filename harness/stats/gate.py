@@ -71,9 +71,10 @@ class DropTest(Struct, frozen=True):
     found: Contrast
     allowance: float
     p_value: float  # corrected
-    level: float  # the uncorrected p-value that a drop must reach
-    critical: float  # the drop that reaches it
-    alone: float  # the drop that would reach ALPHA
+    critical: float  # the drop at which that is ALPHA
+    alone: float  # the same, uncorrected
+    caught: float  # about the drop from which the gate fails, on this metric or another
+    level: float  # the uncorrected p-value of that
 
     @property
     def at_least(self) -> float:
@@ -109,12 +110,14 @@ def drop_tests(changes: Sequence[Change], metrics: Sequence[str] = BOARD_METRICS
     tests: list[dict[str, DropTest]] = [{} for _ in changes]
     for model, name, allowance, reached, largest in kept:
         # By the number of draws that reach a drop. A draw counts itself, so the observation is given one more too.
-        counts = np.append(np.arange(len(largest)), reached)
-        *corrected, chance = (np.searchsorted(smallest, (counts + 2.5) / weights[model][name]) + 1) / (draws + 1)
+        counts, weight = np.append(np.arange(len(largest)), reached), weights[model][name]
+        *corrected, chance = (np.searchsorted(smallest, (counts + 2.5) / weight) + 1) / (draws + 1)
         reaching = max(int(np.searchsorted(corrected, ALPHA, "right")), 1)
-        bounds = critical_value(largest, reaching), float(largest[0])
+        # A fall in a derived metric shows in SIDES too, which gives it about the power of half their weight.
+        usual = min(round(reaching / DERIVED_WEIGHT / 2), len(largest)) if weight == DERIVED_WEIGHT else reaching
+        bounds = critical_value(largest, reaching), float(largest[0]), critical_value(largest, usual)
         chance = max(float(chance), (int(reached) + 1) / (draws + 1))
-        tests[model][name] = DropTest(contrasts[model][name], allowance, chance, reaching / (draws + 1), *bounds)
+        tests[model][name] = DropTest(contrasts[model][name], allowance, chance, *bounds, usual / (draws + 1))
     return tests
 
 
@@ -231,7 +234,7 @@ def _detectable(test: DropTest, base: Tally, metric: str, margin: float) -> floa
     A drop brings noise of its own: the groups that go wrong, and seeds that vary more further from 1. That of the
     observed drop is taken out first, so that it does not count twice.
     """
-    found, critical = test.found, test.critical
+    found, critical = test.found, test.caught
     strictness, sureness = (NormalDist().inv_cdf(share) for share in (1 - test.level, POWER))
     step, span, errors = _group_step(base, metric), 1 - METRICS[metric].lowest, 1 - base.seed_values(metric).mean()
     sampling = max(found.sampling_variance - abs(found.value) * step, 0)
