@@ -10,7 +10,7 @@ import typer
 
 from harness.cli.output import Output
 from harness.errors import InputError
-from harness.files import PAGE_MARK
+from harness.files import PAGE_MARK, decode
 from harness.metrics import CHECKED
 from harness.text import printable
 
@@ -61,23 +61,24 @@ def command(
     files = list(dict.fromkeys(paper for papers, _ in found for paper in papers))
     page = Output(html, PAGE_MARK, files)
     defaults = _given(positives=positives, negatives=negatives, total=total, classes=classes, class_sizes=class_sizes)
-    defaults |= _given(
-        set_sizes=set_sizes, kind=kind, folds=folds, unit=unit, own_prevalence="yes" if own_prevalence else None
-    )
+    defaults |= _given(set_sizes=set_sizes, kind=kind, folds=folds, unit=unit)
+    if own_prevalence:
+        defaults["own_prevalence"] = "yes"
     audits = _audits(files, every, _given(**printed), defaults, strict)
     # JSON gives notes with a file's first claim, so these go to a file that has one.
     noted = next((audit for audit in reversed(audits) if audit.findings), audits[-1])
     noted.table.notes.extend(note for _, notes in found for note in notes)
     for audit in audits:
-        for note in audit.table.notes if as_json or markdown or not check_text.is_summed_up(audit) else ():
-            typer.echo(f"Note: {printable(note)}", err=True)
+        if as_json or markdown or not check_text.is_summed_up(audit):
+            for note in audit.table.notes:
+                typer.echo(f"Note: {printable(note)}", err=True)
         if audit.name == _PASTED and not check_text.is_summed_up(audit):
             typer.echo(check_text.echo(audit), err=as_json or markdown)
     if html:
         from harness.report.check_page import check_page
 
         options = [f"--{name.replace('_', '-')} {value}".removesuffix(" yes") for name, value in defaults.items()]
-        page.write(check_page(audits, [*options, *["--strict"] * strict]))
+        page.write(check_page(audits, [*options, "--strict"] if strict else options))
     if as_json:
         typer.echo(check_text.as_json(audits))
     elif markdown:
@@ -124,20 +125,18 @@ def _audits(
     audits = []
     for source in sources:
         try:
-            audits.append(
-                _pasted(defaults, strict) if source == "-" else check(source, strict=strict, defaults=defaults)
-            )
+            audit = _pasted(defaults, strict) if source == "-" else check(source, strict=strict, defaults=defaults)
         except InputError as error:
             if len(sources) == 1:
                 raise
-            audits.append(Audit(source, ClaimsTable([], {}, str(error).splitlines()), []))
+            audit = Audit(source, ClaimsTable([], {}, str(error).splitlines()), [])
+        audits.append(audit)
     return audits
 
 
 def _pasted(defaults: dict[str, str], strict: bool) -> "Audit":
     from harness.audit.claims.audit import Audit
     from harness.audit.claims.read import parse_claims
-    from harness.files import decode
     from harness.tables.formats import MAX_BYTES
 
     if sys.stdin.isatty():

@@ -41,23 +41,19 @@ class Part:
     @property
     def rows(self) -> list[list[ShownCell]]:
         """With an empty cell in each gap."""
-        cells = self.grid.cells if self.grid and len(self.grid.cells) <= _SHOWN_CELLS else []
+        if not self.grid or len(self.grid.cells) > _SHOWN_CELLS:
+            return []
         read = {
             (cell.row, cell.column): (name, result)
             for result in self.results
             for name, cell in result.source.cells.items()
         }
-        starts = {(cell.row, cell.column): cell for cell in cells}
-        covered = {(c.row + i, c.column + j) for c in cells for i in range(c.rows) for j in range(c.columns)}
-        width = max((column + 1 for _, column in covered), default=0)
-        return [
-            [
-                _shown(starts.get((row, column), Cell("", row, column)), read.get((row, column)))
-                for column in range(width)
-                if (row, column) in starts or (row, column) not in covered
-            ]
-            for row in sorted({row for row, _ in covered})
-        ]
+        columns, shown = range(self.grid.width), []
+        for index, row in self.grid.rows().items():
+            cells = [row.get(column, Cell("", index, column)) for column in columns]
+            starts = [cell for column, cell in enumerate(cells) if (cell.row, cell.column) == (index, column)]
+            shown.append([_shown(cell, read.get((index, cell.column))) for cell in starts])
+        return shown
 
 
 def _shown(cell: Cell, read: tuple[str, Result] | None) -> ShownCell:
@@ -85,7 +81,7 @@ def _paper(audit: Audit, anchor: str) -> Paper:
         source = audit.table.sources.get(claim.id, Source(claim.id))
         results[claim.id] = Result(f"{anchor}-claim-{number}", claim, finding, source)
         (rest if source.grid is None else parts[source.grid]).results.append(results[claim.id])
-    shown = sorted([*parts.values(), *[rest] * bool(rest.results)], key=lambda part: not part.results)
+    shown = sorted([*parts.values(), rest] if rest.results else parts.values(), key=lambda part: not part.results)
     return Paper(anchor, audit, shown, [[results[c.id] for c, _ in group] for group in check_text.misfits_of(audit)])
 
 

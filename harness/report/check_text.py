@@ -3,13 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from textwrap import fill
+from textwrap import TextWrapper, fill
 from typing import get_args
 
 import msgspec
 
 from harness.audit.claims.audit import Audit
-from harness.audit.claims.claim import AVERAGES, COUNTS, Claim, Finding, Verdict, listed
+from harness.audit.claims.claim import AVERAGES, COUNTS, Claim, Finding, Verdict, listed, slashed
 from harness.audit.claims.doubts import CLASS_COUNT, PREVALENCE
 from harness.audit.claims.misfits import count_misfits
 from harness.audit.claims.reading.entry import MAY_BE_MEANS
@@ -35,10 +35,11 @@ def as_read(claim: Claim) -> str:
     """A claim's figures, and all that its verdict assumes."""
     parts = [f"{metric_title(metric)} {figure.text}" for metric, figure in claim.figures.items()]
     parts += [f"{name.upper()} {count}" for name, count in claim.counts.items()]
-    parts += [f"matrix {[list(row) for row in claim.matrix]}"] * bool(claim.matrix)
+    if claim.matrix:
+        parts.append(f"matrix {[list(row) for row in claim.matrix]}")
     kind = [f"{claim.reading} average"] if claim.reading in AVERAGES else []
     if claim.is_mean:
-        kind.append(f"{'trimmed ' * claim.trimmed}mean over {claim.folds or 'its'} folds or runs")
+        kind.append(f"{'trimmed ' if claim.trimmed else ''}mean over {claim.folds or 'its'} folds or runs")
     return "; ".join([", ".join(parts), _size(claim), *kind])
 
 
@@ -47,14 +48,13 @@ def _size(claim: Claim) -> str:
     if parts := [f"{n} {name}" for name, n in (("positives", positives), ("negatives", negatives)) if n is not None]:
         return joined(parts)
     if claim.class_sizes:
-        return f"classes of {'/'.join(map(str, claim.class_sizes))}"
+        return f"classes of {slashed(claim.class_sizes)}"
     if claim.set_sizes:
-        return f"a whole set of {'/'.join(map(str, claim.set_sizes))}"
-    fractions = [
-        f"{part}/{whole}" for figure in claim.figures.values() if figure.fraction for part, whole in [figure.fraction]
-    ]
-    size = claim.size or sum(map(sum, claim.matrix))
-    return f"{size} images" if size else f"printed as {joined(fractions)}" if fractions else "test size unknown"
+        return f"a whole set of {slashed(claim.set_sizes)}"
+    if size := claim.size or sum(map(sum, claim.matrix)):
+        return f"{size} images"
+    fractions = [slashed(figure.fraction) for figure in claim.figures.values() if figure.fraction]
+    return f"printed as {joined(fractions)}" if fractions else "test size unknown"
 
 
 def implied_intervals(claim: Claim, finding: Finding) -> str:
@@ -109,9 +109,10 @@ def located(claim: Claim) -> str:
 def distinct_misfits(audit: Audit) -> str:
     """What the tally leaves unsaid: repeats, inferred sizes, and how many undecided claims misfit."""
     misfits = count_misfits(audit.table.claims, audit.findings)
-    unsure = sum(bool(finding.needs) for finding in audit.findings) if is_summed_up(audit) else 0
-    said = [str(misfits)] * bool(misfits.repeats or misfits.if_sizes_hold)
-    return " ".join(said + [f"Of the undecided, {unsure} may not fit; what would decide it is named."] * bool(unsure))
+    said = [str(misfits)] if misfits.repeats or misfits.if_sizes_hold else []
+    if is_summed_up(audit) and (unsure := sum(bool(finding.needs) for finding in audit.findings)):
+        said.append(f"Of the undecided, {unsure} may not fit; what would decide it is named.")
+    return " ".join(said)
 
 
 def as_text(audits: Sequence[Audit], width: int = 100) -> str:
@@ -121,12 +122,8 @@ def as_text(audits: Sequence[Audit], width: int = 100) -> str:
         if audits[1:] and not is_summed_up(audit):
             lines.append(printable(f"{audit.name}:"))
         for indent, text in _paper(audit) if is_summed_up(audit) else _table(audit, brief):
-            margin, hanging = " " * indent, " " * (indent + 2 * (indent == 2))
-            lines.append(
-                fill(printable(text), width, initial_indent=margin, subsequent_indent=hanging)
-                if indent
-                else printable(text)
-            )
+            wrapper = TextWrapper(width, " " * indent, " " * (4 if indent == 2 else indent))
+            lines.append(wrapper.fill(printable(text)) if indent else printable(text))
     return "\n".join([*lines, fill(CAVEAT, width)])
 
 
@@ -139,10 +136,17 @@ def _listed(title: str, items: Sequence[str]) -> list[Line]:
     return [(0, ""), (0, title), *((2, item) for item in items)] if items else []
 
 
-def _ways_to_decide(audit: Audit) -> list[Line]:
+def _summary(audit: Audit) -> Iterator[Line]:
+    yield 0, f"{audit.name}: {tally(audit.findings) if audit.findings else 'not checked.'}"
+    if misfits := distinct_misfits(audit):
+        yield 2, misfits
+
+
+def _remarks(audit: Audit) -> Iterator[Line]:
+    yield from _listed("Also:", [f"{ids}: {note}" for ids, note in shared_notes(audit)])
     needs = " ".join(finding.needs or "" for finding in audit.findings)
     ways = [f"{fact}: {option}" for fact, option in _OPTIONS.items() if fact in needs]
-    return _listed("If you know it for every row, say:", ways)
+    yield from _listed("If you know it for every row, say:", ways)
 
 
 def _table(audit: Audit, brief: bool) -> Iterator[Line]:
@@ -151,27 +155,22 @@ def _table(audit: Audit, brief: bool) -> Iterator[Line]:
         if not brief or finding.verdict != "possible":
             texts = (as_read(claim), finding.reason, claim.note, implied_intervals(claim, finding))
             yield from ((12, text) for text in texts if text)
-    yield from _listed("Also:", [f"{ids}: {note}" for ids, note in shared_notes(audit)])
-    yield from _ways_to_decide(audit)
-    yield from ((0, ""), (0, f"{audit.name}: {tally(audit.findings)}"))
-    yield from [(2, distinct_misfits(audit))] * bool(distinct_misfits(audit))
+    yield from _remarks(audit)
+    yield 0, ""
+    yield from _summary(audit)
     yield 0, ""
 
 
 def _paper(audit: Audit) -> Iterator[Line]:
-    yield 0, f"{audit.name}: {tally(audit.findings) if audit.findings else 'not checked.'}"
-    yield from [(2, distinct_misfits(audit))] * bool(distinct_misfits(audit))
+    yield from _summary(audit)
     for (claim, finding), *others in misfits_of(audit):
         quote = audit.table.sources[claim.id].quote
         yield from ((0, ""), _verdict(claim, finding), (12, f'"{quote}"' if quote else as_read(claim)))
         yield 12, finding.reason
         if others:
             yield 12, f"Likewise: {some((audit.table.sources[other.id].name for other, _ in others), _NAMED)}."
-    yield from _listed("Also:", [f"{ids}: {note}" for ids, note in shared_notes(audit)])
-    yield from _ways_to_decide(audit)
-    yield from _listed(
-        "Checked (--html FILE shows each row as it was read):", aligned(_places(audit)) if audit.findings else []
-    )
+    yield from _remarks(audit)
+    yield from _listed("Checked (--html FILE shows each row as it was read):", aligned(_places(audit)))
     yield from _listed("Passed over or assumed:", audit.table.notes)
     yield 0, ""
 
@@ -179,17 +178,16 @@ def _paper(audit: Audit) -> Iterator[Line]:
 def _in_short(claim: Claim, finding: Finding) -> str:
     if finding.verdict != "undecided" or finding.needs:
         return finding.verdict
-    cause = "AUC alone" if claim.figures.keys() == {"auc"} else "means" if claim.is_mean else "no misfit shown"
-    return f"undecided ({cause})"
+    if claim.figures.keys() == {"auc"}:
+        return "undecided (AUC alone)"
+    return "undecided (means)" if claim.is_mean else "undecided (no misfit shown)"
 
 
 def _places(audit: Audit) -> list[tuple[str, str]]:
-    places = defaultdict(list)
+    places: dict[str, Counter[str]] = defaultdict(Counter)
     for claim, finding in audit.pairs:
-        places[claim.where if claim.part == "table" else claim.part.capitalize()].append(_in_short(claim, finding))
-    return [
-        (where, ", ".join(f"{n} {word}" for word, n in Counter(words).most_common())) for where, words in places.items()
-    ]
+        places[claim.where if claim.part == "table" else claim.part.capitalize()][_in_short(claim, finding)] += 1
+    return [(where, ", ".join(f"{n} {word}" for word, n in words.most_common())) for where, words in places.items()]
 
 
 def as_json(audits: Sequence[Audit]) -> str:
@@ -213,13 +211,10 @@ def as_json(audits: Sequence[Audit]) -> str:
 
 def as_markdown(audits: Sequence[Audit], strict: bool = False) -> str:
     """Neutral words that a referee can paste into a review."""
+    lenient = "truncation, rounding twice and figures computed from rounded inputs were allowed for"
+    rounding = "each figure was taken to be rounded once" if strict else lenient
     blocks = []
     for audit in audits:
-        rounding = (
-            "each figure was taken to be rounded once"
-            if strict
-            else "truncation, rounding twice and figures computed from rounded inputs were allowed for"
-        )
         blocks += [
             f"## Arithmetic check: {markdown_text(audit.name)}",
             "The printed figures were checked against each other and against the test size, where one is given; "
@@ -241,7 +236,7 @@ def as_markdown(audits: Sequence[Audit], strict: bool = False) -> str:
 
 def _questions(audit: Audit) -> Iterator[str]:
     def rows(chosen: Sequence[str]) -> str:
-        return joined([*chosen[:_NAMED], *([f"{len(chosen) - _NAMED} more"] if chosen[_NAMED:] else [])])
+        return some(chosen, _NAMED) if len(chosen) > _NAMED else joined(chosen)
 
     pairs = audit.pairs
     misfits = [(claim, finding) for claim, finding in pairs if finding.verdict == "impossible"]

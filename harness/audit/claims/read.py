@@ -7,22 +7,22 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from harness.audit.claims.claim import COUNTS, Claim, Doubt
+from harness.audit.claims.claim import COUNTS, Claim
 from harness.audit.claims.reading.cells import plain
 from harness.audit.claims.reading.context import (
     apply_options,
-    paper_doubts,
     read_context,
     says_more_classes,
     says_two_classes,
     settle_prevalence,
+    speaks_of_means,
     speaks_of_prevalence,
 )
-from harness.audit.claims.reading.entry import Entry
+from harness.audit.claims.reading.entry import MAY_BE_MEANS, Entry
 from harness.audit.claims.reading.headings import COLUMNS, FIGURES, definitions, heading, names_figure
 from harness.audit.claims.reading.layout import blocks, under_one_metric, with_split_header
 from harness.audit.claims.reading.matrices import join_output, read_matrix
-from harness.audit.claims.reading.rows import read_names
+from harness.audit.claims.reading.rows import CLASS_FIELDS, read_names
 from harness.audit.claims.reading.sentences import read_sentences
 from harness.audit.claims.reading.tables import read_block
 from harness.audit.documents.model import Cell, Document, Grid
@@ -32,7 +32,6 @@ from harness.metrics import CHECKED
 from harness.text import itemised, joined
 
 MAX_CLAIMS = 100_000
-_CLASS_OPTIONS = {"classes", "class_sizes"}
 _PAPER_FROM = 2000  # characters of running text
 
 
@@ -112,7 +111,7 @@ def _interpret(document: Document, defaults: Mapping[str, str]) -> ClaimsTable:
     is_paper = len(text) > _PAPER_FROM
     defined = definitions(" ".join([text, *(f"{grid.caption}. {grid.footnotes}" for grid in document.grids)]))
     words = " ".join([text, *(grid.caption for grid in document.grids)])
-    paper = _Paper(document.name, defaults, defined, says_more_classes(words) or bool(defaults.keys() & _CLASS_OPTIONS))
+    paper = _Paper(document.name, defaults, defined, says_more_classes(words) or bool(defaults.keys() & CLASS_FIELDS))
     tables = [_read_table(grid, label, paper) for grid, label in _labelled(document)]
     typed = any(table.typed for table in tables)
     if not is_paper:
@@ -127,15 +126,14 @@ def _interpret(document: Document, defaults: Mapping[str, str]) -> ClaimsTable:
         result.notes.append(f"No classification figures were found in {'; '.join(others)}.")
     if not is_paper:
         quotes = " ".join(entry.quote for entry in sentences)
-        skipped = [
-            p.text for p in document.passages if re.search(r"\d[.,]\d", p.text) and plain(p.text)[:30] not in quotes
-        ]
+        with_figures = [passage.text for passage in document.passages if re.search(r"\d[.,]\d", passage.text)]
+        skipped = [line for line in with_figures if plain(line)[:30] not in quotes]
         result.notes.extend(f"{document.name}: passed over the text {line[:60]!r}." for line in skipped)
     several = len({entry.cells.get("table") for _, entry in found}) + len(sentences) > 1
     if says_two_classes(words) and not typed:
         defaults = {"classes": "2", **defaults}
     prefixed = is_paper or sum(bool(table.entries) for table in tables) > 1
-    doubts, uses = paper_doubts(text), Counter[str]()
+    may_be_means, uses = speaks_of_means(text), Counter[str]()
     in_tables = (part for g in document.grids for part in (g.caption, g.footnotes, *(cell.text for cell in g.cells)))
     silent = not speaks_of_prevalence(" ".join([text, *in_tables]))
     at_its_word = typed or (silent and defaults.keys() >= {"positives", "negatives"})
@@ -143,14 +141,14 @@ def _interpret(document: Document, defaults: Mapping[str, str]) -> ClaimsTable:
         table = None if index is None else tables[index]
         name = entry.cells.get("id") or (f"row {entry.row}" if (table and table.entries[1:]) or typed else "")
         prefix = table.label if table and prefixed and not table.typed else ""
-        entry.cells["id"] = ": ".join(filter(None, (prefix, name))) or "claim"
-        if entry.cells["id"] in result.sources:
-            uses[entry.cells["id"]] += 1
-            again = f"{entry.cells['id']} (row {entry.row})"
-            unique = table and again not in result.sources
-            entry.cells["id"] = again if unique else f"{entry.cells['id']} ({uses[entry.cells['id']] + 1})"
-        if not typed and not entry.matrix:
-            entry.doubts += doubts
+        key = ": ".join(filter(None, (prefix, name))) or "claim"
+        if key in result.sources:
+            uses[key] += 1
+            with_row = f"{key} (row {entry.row})"
+            key = with_row if table and with_row not in result.sources else f"{key} ({uses[key] + 1})"
+        entry.cells["id"] = key
+        if may_be_means and not typed and not entry.matrix:
+            entry.doubts.append(MAY_BE_MEANS)
         apply_options(entry, defaults, typed, several and (is_paper or bool(sentences)))
         settle_prevalence(entry, silent and is_paper, at_its_word)
         try:
@@ -158,18 +156,15 @@ def _interpret(document: Document, defaults: Mapping[str, str]) -> ClaimsTable:
         except InputError as error:
             if typed:
                 raise InputError(f"{document.name}, row {entry.row}: {error}") from error
-            result.notes.append(f"{entry.cells['id']}: not read: {error}")
+            result.notes.append(f"{key}: not read: {error}")
             continue
-        result.sources[entry.cells["id"]] = Source(name or entry.cells["id"], index, entry.places, entry.quote)
+        result.sources[key] = Source(name or key, index, entry.places, entry.quote)
         result.headers.update({name: header for name, header in entry.headers.items() if name not in result.headers})
     if not result.claims:
         expected = f"A table needs a header that names any of: {', '.join([*CHECKED, *COUNTS])}."
-        raise InputError(
-            itemised(
-                f"{document.name} has no figure to check",
-                [*result.notes[:20], *[expected] * (not is_paper)] or ["No table or sentence gives a metric."],
-            )
-        )
+        causes = result.notes[:20] if is_paper else [*result.notes[:20], expected]
+        headline = f"{document.name} has no figure to check"
+        raise InputError(itemised(headline, causes or ["No table or sentence gives a metric."]))
     return result
 
 
@@ -196,12 +191,13 @@ def _read_table(grid: Grid, label: str, paper: _Paper) -> _Table:
         unchecked += results.unchecked
         headings = (block.title, *block.sections.values())  # a row whose figure ran into its name looks like one
         unchecked += [name for name in headings if entries and re.search(r"\s\d*\.\d+%?$", name)]
-        for entry in entries if grid.page and results.uneven else ():
-            entry.doubts.append(Doubt("which columns each header over a group spans"))
-        if entries and (found := heading(captioned)):
+        for entry in entries:
+            if grid.page and results.uneven:
+                entry.doubt("which columns each header over a group spans")
+            if found := heading(captioned):
+                entry.doubt(f"whether the figure is the caption's {captioned}", *found.fields)
+        if entries and captioned:
             notes.append(f"its figures are read as {captioned}, which only the caption names.")
-            for entry in entries:
-                entry.doubts.append(Doubt(f"whether the figure is the caption's {captioned}", found.fields))
         if not block.typed:
             notes += read_context(entries, f"{grid.caption} {block.title} {grid.footnotes}", paper.more_classes)
             entries = [entry for entry in entries if entry.cells.keys() & FIGURES]
@@ -209,12 +205,12 @@ def _read_table(grid: Grid, label: str, paper: _Paper) -> _Table:
                 entries = [matrix]
             elif not results.entries and table.entries:
                 notes.append(f"the rows from row {min(block.rows) + 1} on stand under no metric, and are not read.")
-            key = f"{place(label, grid.page)}{f', part {number + 1}' * bool(number)}"
+            key = f"{place(label, grid.page)}{f', part {number + 1}' if number else ''}"
             for entry in entries:
                 entry.cells |= {"table": key, "task": key, "page": str(grid.page or "")}
                 entry.cells.setdefault("where", place(label, grid.page))
-        for entry in entries if grid.doubt and not block.typed else ():
-            entry.doubts.append(Doubt(f"whether each figure stands under its own header ({grid.doubt.rstrip('.')})"))
+                if grid.doubt:
+                    entry.doubt(f"whether each figure stands under its own header ({grid.doubt.rstrip('.')})")
         table.entries += entries
     if names := [repr(name) for name in dict.fromkeys(unchecked)]:
         notes.append(f"{joined(names)} {'are' if names[1:] else 'is'} not checked.")

@@ -10,9 +10,9 @@ from typing import Any
 from pylatexenc import latex2text, latexwalker, macrospec
 from pylatexenc.latexwalker import LatexCharsNode, LatexEnvironmentNode, LatexMacroNode, LatexSpecialsNode
 
-from harness.audit.documents.cells import Run, cell_of, note, placed, prose
-from harness.audit.documents.headings import section_named
-from harness.audit.documents.model import Cell, Document, Grid, Passage
+from harness.audit.documents.captions import section_named
+from harness.audit.documents.inline import Run, cell_of, note, prose
+from harness.audit.documents.model import Cell, Document, Grid, Passage, placed
 from harness.errors import InputError
 from harness.files import decode
 
@@ -83,14 +83,11 @@ def _included(text: str, folder: Path | None, unread: list[str], depth: int) -> 
         return ""
 
     _limit(size)
-    # In rows pasted without their table, a bare per cent sign after a digit is no comment.
-    comment = r"(?<!\\)((?:\\\\)*)%.*\n?[ \t]*" if "\\begin" in text or folder else r"(?m)^( *)%.*\n?"
-    text = re.sub(comment, r"\1", text)
-    text = re.sub(
-        r"(?s)\\iffalse\b.*?\\(?:fi|else)\b",
-        "",
-        text if "\\begin" in text or folder else re.sub(r"(?<!\\)%", r"\\%", text),
-    )
+    if "\\begin" in text or folder:
+        text = re.sub(r"(?<!\\)((?:\\\\)*)%.*\n?[ \t]*", r"\1", text)
+    else:  # in rows pasted without their table, a bare per cent sign after a digit is no comment
+        text = re.sub(r"(?<!\\)%", r"\\%", re.sub(r"(?m)^( *)%.*\n?", r"\1", text))
+    text = re.sub(r"(?s)\\iffalse\b.*?\\(?:fi|else)\b", "", text)
     return re.sub(r"\\(?:input|include|subfile)\s*\{([^{}\0]{1,200})\}", include, text)
 
 
@@ -121,14 +118,9 @@ def _expanded(text: str) -> str:
 @cache
 def _context() -> Any:
     context = latexwalker.get_default_latex_context_db()
-    context.add_context_category(
-        "tables",
-        macros=[macrospec.MacroSpec(name, spec) for name, spec in (_WRAPPERS | _SILENT).items()],
-        environments=[
-            macrospec.EnvironmentSpec(name, spec) for name, spec in (dict.fromkeys(_FLOATS, "[") | _TABULARS).items()
-        ],
-        prepend=True,
-    )
+    macros = [macrospec.MacroSpec(*item) for item in (_WRAPPERS | _SILENT).items()]
+    environments = [macrospec.EnvironmentSpec(*item) for item in (dict.fromkeys(_FLOATS, "[") | _TABULARS).items()]
+    context.add_context_category("tables", macros, environments, prepend=True)
     return context
 
 
@@ -196,21 +188,15 @@ def _cells(tabular: Any) -> list[Cell]:
         given = [argument.latex_verbatim() for node in _find(nodes, [macro]) for argument in _arguments(node)]
         return next((int(found[1]) for text in given if (found := re.match(r"\{\s*(-?\d{1,4})", text))), 1)
 
-    lines = [
-        [cell_of(_runs(nodes), span(nodes, "multirow"), span(nodes, "multicolumn")) for nodes in row] for row in rows
-    ]
+    lines = [[cell_of(_runs(one), span(one, "multirow"), span(one, "multicolumn")) for one in row] for row in rows]
     lines = [line for line in lines if len(line) > 1 or line[0].text]
-    # LaTeX keeps a cell under a \multirow, so the cells are placed first and lengthened afterwards.
-    cells = placed([[replace(cell, rows=1) for cell in line] for line in lines])
-    heights = [cell.rows for line in lines for cell in line if cell.text or cell.marks]
+    cells = placed(lines, filled=True)
     taken = {(cell.row, cell.column + offset) for cell in cells for offset in range(cell.columns)}
-    for index, (cell, height) in enumerate(zip(cells, heights, strict=True)):
-        step, end = (1 if height > 0 else -1), cell.row
-        while (
-            abs(end - cell.row) + 1 < abs(height)
-            and 0 <= end + step < len(lines)
-            and (end + step, cell.column) not in taken
-        ):
+    for index, cell in enumerate(cells):
+        step, end = (1 if cell.rows > 0 else -1), cell.row  # a \multirow may also reach upwards
+        for _ in range(abs(cell.rows) - 1):
+            if not 0 <= end + step < len(lines) or (end + step, cell.column) in taken:
+                break
             end += step
         cells[index] = replace(cell, row=min(cell.row, end), rows=abs(end - cell.row) + 1)
     return cells
@@ -266,13 +252,12 @@ class _Body:
         texts = [prose(_runs([_arguments(c)[0 if _name(c) == "tbl" else -1]])) for c in captions if _arguments(c)]
         notes = note(run for found in _find([node], ["tablenotes"]) for run in _runs(found.nodelist))
         apart = len(texts) == len(tabulars) and not any(_find([node], ["subtable"]))
-        titles = [(f"Table {self.tables + 1 + n}", text) for n, text in enumerate(texts if apart else texts[:1])]
-        self.tables += len(titles)
+        first = self.tables + 1
+        self.tables += len(texts if apart else texts[:1])
+        label = f"Table {first}" if texts else ""
         for index, tabular in enumerate(tabulars):
-            label, caption = titles[index] if apart else (titles[0][0] if titles else "", " ".join(texts))
+            title = (f"Table {first + index}", texts[index]) if apart else (label, " ".join(texts))
             if cells := _cells(tabular):
-                self.document.grids.append(Grid(cells, label, caption, notes))
+                self.document.grids.append(Grid(cells, *title, notes))
         if not tabulars:
-            self.document.unread.append(
-                f"{titles[0][0] if titles else 'A table'}: it holds no tabular; it may be a picture"
-            )
+            self.document.unread.append(f"{label or 'A table'}: it holds no tabular; it may be a picture")

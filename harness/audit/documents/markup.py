@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from html import unescape
 from itertools import islice, takewhile
 
 from lxml import etree
 from lxml.etree import _Element as Element
 
-from harness.audit.documents.cells import Run, cell_of, note, placed, prose
-from harness.audit.documents.headings import LABEL, caption_label, labelled, next_section, section_named
-from harness.audit.documents.model import Cell, Document, Grid, Passage
+from harness.audit.documents.captions import LABEL, caption_label, labelled, next_section, section_named
+from harness.audit.documents.inline import Run, cell_of, note, prose
+from harness.audit.documents.latex import inline_runs
+from harness.audit.documents.model import Cell, Document, Grid, Passage, placed
 from harness.errors import InputError
 
 _HEADINGS = {"h1", "h2", "h3", "h4", "h5", "h6"}
@@ -24,7 +24,7 @@ _BOLD_STYLE = re.compile(r"font-weight:\s*(?:bold|[6-9]00)|ltx_font_bold")
 def read_html(text: str, name: str) -> Document:
     document = Document(name)
     if (root := _html(text)) is not None:
-        _walk_html(root, document, [""])
+        _walk_html(root, document, "")
     return document
 
 
@@ -48,9 +48,7 @@ def read_jats(content: bytes, name: str) -> Document:
     etree.strip_elements(root, "sub-article", "response")  # reviews and replies
     document = Document(name)
     for wrap in root.iter("table-wrap", "array"):
-        label, caption = labelled(
-            " ".join(prose(_runs(part)) for tag in ("label", "caption") for part in wrap.findall(tag))
-        )
+        label, caption = labelled(" ".join(map(_prose, [*wrap.findall("label"), *wrap.findall("caption")])))
         footnotes = " ".join(note(_runs(foot)) for foot in wrap.iter("table-wrap-foot"))
         tables = [cells for table in (list(wrap.iter("table")) or [wrap]) if (cells := _cells(table))]
         document.grids.extend(Grid(cells, label, caption, footnotes) for cells in tables)
@@ -59,9 +57,9 @@ def read_jats(content: bytes, name: str) -> Document:
     for paragraph in root.iter("p"):
         around = list(paragraph.iterancestors())
         tags = {parent.tag for parent in around}
-        if tags & {"abstract", "body", "app"} and not tags & {*_FLOATS, "p"} and (text := prose(_runs(paragraph))):
+        if tags & {"abstract", "body", "app"} and not tags & {*_FLOATS, "p"} and (text := _prose(paragraph)):
             titles = [title for parent in around if parent.tag == "sec" for title in parent.findall("title")]
-            section = "Abstract" if "abstract" in tags else section_named(prose(_runs(titles[-1])) if titles else "")
+            section = "Abstract" if "abstract" in tags else section_named(_prose(titles[-1]) if titles else "")
             document.passages.append(Passage(text, section))
     return document
 
@@ -77,8 +75,6 @@ def _runs(element: Element, bold: bool = False, raised: bool = False) -> Iterato
     raised = raised or tag == "sup" or element.get("ref-type") in ("table-fn", "fn")
     text = element.text or ""
     if tag == "tex-math":
-        from harness.audit.documents.latex import inline_runs
-
         yield from inline_runs(text)
         return
     yield Run(re.sub(r"\s+", " ", text), bold, raised)
@@ -96,8 +92,16 @@ def _runs(element: Element, bold: bool = False, raised: bool = False) -> Iterato
         yield Run(re.sub(r"\s+", " ", child.tail or ""), bold, raised)
 
 
+def _prose(element: Element) -> str:
+    return prose(_runs(element))
+
+
 def _styles(element: Element) -> str:
     return " ".join(element.get(key) or "" for key in ("style", "class", "id"))
+
+
+def _has_table(element: Element) -> bool:
+    return next(element.iter("table"), None) is not None
 
 
 def _in_cell(element: Element) -> bool:
@@ -113,26 +117,21 @@ def _cells(table: Element) -> list[Cell]:
     lines = []
     for row in rows:
         left = 1 + sum(1 for _ in row.itersiblings("tr")) if row.find("*[@rowspan]") is not None else 1
-        lines.append(
-            [
-                # A span ends with its group of rows, and 0 means all of them.
-                cell_of(_runs(cell), min(span(cell, "rowspan") or left, left), span(cell, "colspan"))
-                for cell in row
-                if cell.tag in ("td", "th")
-            ]
-        )
+        # A span ends with its group of rows, and 0 means all of them.
+        cells = row.iterchildren("td", "th")
+        lines.append([cell_of(_runs(c), min(span(c, "rowspan") or left, left), span(c, "colspan")) for c in cells])
     return placed(lines)
 
 
-def _walk_html(element: Element, document: Document, section: list[str]) -> None:
-    """`section` holds the last heading."""
+def _walk_html(element: Element, document: Document, section: str) -> str:
+    """Returns the section that the element ends in."""
     if element.tag in _SKIPPED:
-        return
+        return section
     if element.tag == "table" and not any(len(inner.findall(".//td")) > 3 for inner in element.iterfind(".//table")):
         if cells := _cells(element):
-            document.grids.append(_captioned(Grid(cells), element))
+            document.grids.append(_captioned(element, cells))
     elif element.tag in _HEADINGS:
-        section[0] = next_section(section[0], prose(_runs(element)))
+        section = next_section(section, _prose(element))
     elif element.tag == "pre":
         from harness.audit.documents.pasted import read_pasted
 
@@ -140,20 +139,19 @@ def _walk_html(element: Element, document: Document, section: list[str]) -> None
         document.grids.extend(inner.grids)
         document.passages.extend(inner.passages)
     elif any(inner.tag in _BLOCKS or inner.tag in ("table", "pre") for inner in element.iterdescendants()):
-        before, count = section[0], len(document.passages)
+        before, count = section, len(document.passages)
         for child in element.iterchildren(etree.Element):
-            _walk_html(child, document, section)
-        if before != section[0] == "Abstract" and len(document.passages) > count:
-            section[0] = ""  # it ends with its element, even if no heading follows
-    elif text := prose(_runs(element)):
-        in_abstract = any(
-            re.search(r"(?i)\babstract|_abstract", _styles(e)) for e in element.iterancestors("div", "section")
-        )
-        label = caption_label(text)
-        if not label:
-            document.passages.append(Passage(text, "Abstract" if in_abstract else section[0]))
-        elif labelled(text)[1] and all(next(near.iter("table"), None) is None for near in _near(element)):
+            section = _walk_html(child, document, section)
+        if before != section == "Abstract" and len(document.passages) > count:
+            section = ""  # it ends with its element, even if no heading follows
+    elif text := _prose(element):
+        if not (label := caption_label(text)):
+            around = " ".join(map(_styles, element.iterancestors("div", "section")))
+            in_abstract = re.search(r"(?i)\babstract|_abstract", around)
+            document.passages.append(Passage(text, "Abstract" if in_abstract else section))
+        elif labelled(text)[1] and not any(map(_has_table, _near(element))):
             document.unread.append(f"{label}: the page holds only its caption, with a picture or a link")
+    return section
 
 
 def _near(element: Element) -> Iterator[Element]:
@@ -163,19 +161,15 @@ def _near(element: Element) -> Iterator[Element]:
         yield from (*before, *list(node.itersiblings(etree.Element))[:1])
 
 
-def _captioned(grid: Grid, table: Element) -> Grid:
-    caption = " ".join(prose(_runs(own)) for own in table.findall("caption"))
-    for near in () if LABEL.match(caption) else _near(table):
-        if next(near.iter("table"), None) is None:
-            text = prose(_runs(near))
-            if caption_label(text):
-                after = near.getnext()
-                if LABEL.fullmatch(text) and after is not None and next(after.iter("table"), None) is None:
-                    text = f"{text} {prose(_runs(after))}"
-                caption = f"{text} {caption}"
-                break
+def _captioned(table: Element, cells: list[Cell]) -> Grid:
+    caption = " ".join(map(_prose, table.findall("caption")))
+    captions = (near for near in _near(table) if not _has_table(near) and caption_label(_prose(near)))
+    if not LABEL.match(caption) and (near := next(captions, None)) is not None:
+        text, after = _prose(near), near.getnext()
+        if LABEL.fullmatch(text) and after is not None and not _has_table(after):
+            text = f"{text} {_prose(after)}"
+        caption = f"{text} {caption}"
     later = (e for node in [table, *table.iterancestors()][:3] for e in islice(node.itersiblings(etree.Element), 3))
-    before_next_table = takewhile(lambda element: next(element.iter("table"), None) is None, later)
+    before_next_table = takewhile(lambda element: not _has_table(element), later)
     notes = [element for element in before_next_table if re.search(r"(?i)foot(?!er)|legend|tnote", _styles(element))]
-    label, caption = labelled(caption.strip())
-    return replace(grid, label=label, caption=caption, footnotes=" ".join(note(_runs(near)) for near in notes[:1]))
+    return Grid(cells, *labelled(caption.strip()), note(_runs(notes[0])) if notes else "")

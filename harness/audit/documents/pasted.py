@@ -1,17 +1,27 @@
 """Plain text and Markdown: tables parted by tabs, pipes, commas or spaces, the output of tools, and paragraphs."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
-from harness.audit.documents.cells import is_figure, is_value, placed, prose, tidy
-from harness.audit.documents.headings import caption_label, is_footnote, is_heading, labelled, next_section, section_at
-from harness.audit.documents.model import Cell, Document, Grid, Passage
+from harness.audit.documents.captions import (
+    caption_label,
+    is_footnote,
+    is_section_heading,
+    labelled,
+    next_section,
+    section_at,
+)
+from harness.audit.documents.inline import is_number, is_number_or_gap, prose, tidy
+from harness.audit.documents.latex import inline_runs, read_latex
+from harness.audit.documents.markup import inline_cell, read_html, read_jats
+from harness.audit.documents.merged import realigned
+from harness.audit.documents.model import Cell, Document, Grid, Passage, placed
 from harness.audit.documents.sheets import delimited, split
 from harness.audit.documents.spaced import spaced_table
-from harness.audit.documents.spans import realigned
 from harness.errors import InputError
 
 if TYPE_CHECKING:
@@ -27,38 +37,26 @@ _MATRIX_ROW = re.compile(r"\s*(?:\w+\()?\[?\[([\d\s,.]+)\][\],)]*(?:\s*dtype=\S+
 _BLOCK = re.compile(
     r"(?is)<table\b.*?(?:</table>|\Z)|\\begin\{((?:sideways|long)?table\*?|tabular[x*]?)\}.*?(?:\\end\{\1\}|\Z)"
 )
+_WRAPPER = re.compile(r"</?(?:div|center)[^>]*>")  # around such a block
 
 
 def read_pasted(text: str, name: str) -> Document:
     text = re.sub(r"\r\n?|\f", "\n", re.sub("\ufeff|\x1b\\[[0-9;]*m", "", text))
     if "\\begin{document}" in text or (re.search(r"(?m)&.*\\\\", text) and not _BLOCK.search(text)):
-        from harness.audit.documents.latex import read_latex
-
         return read_latex(text, name)
     if re.match(r"(?i)\s*(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html)", text):
-        from harness.audit.documents.markup import read_html
-
         return read_html(text, name)
     if re.match(r"\s*(?:<\?xml[^>]*>\s*)?(?:<!DOCTYPE article|<article(?:>| [^>]*>)\s*<front|<table-wrap)", text):
-        from harness.audit.documents.markup import read_jats
-
         return read_jats(re.sub(r"^\s*<\?xml[^>]*>", "", text).encode(errors="replace"), name)
     reader, start = _Lines(Document(name)), 0
     for found in _BLOCK.finditer(text):
-        reader.read(re.sub(r"</?(?:div|center)[^>]*>", "", text[start : found.start()]).split("\n"))
-        if found[1]:
-            from harness.audit.documents.latex import read_latex
-
-            inner = read_latex(found[0], name)
-        else:
-            from harness.audit.documents.markup import read_html
-
-            inner = read_html(found[0], name)
+        reader.read(_WRAPPER.sub("", text[start : found.start()]).split("\n"))
+        inner = read_latex(found[0], name) if found[1] else read_html(found[0], name)
         for grid in inner.grids:
             reader.add(replace(grid, label="") if found[1] else grid)
         reader.document.unread.extend(inner.unread)
         start = found.end()
-    reader.read((re.sub(r"</?(?:div|center)[^>]*>", "", text[start:]) if start else text).split("\n"))
+    reader.read((_WRAPPER.sub("", text[start:]) if start else text).split("\n"))
     reader.end_paragraphs()
     return reader.document
 
@@ -99,7 +97,7 @@ class _Lines:
     def end_paragraphs(self) -> None:
         for paragraph in re.split(r"\n{2,}|\n(?=#|[-*•] )", "\n".join(map(_set_off, self.waiting)).strip()):
             text = _plain(paragraph)
-            if paragraph.startswith("#") or is_heading(text):
+            if paragraph.startswith("#") or is_section_heading(text):
                 self.section = next_section(self.section, text)
             elif self.after_table and is_footnote(text):
                 last = self.document.grids[-1]
@@ -123,7 +121,7 @@ class _Lines:
 
 
 def _set_off(line: str) -> str:
-    return f"\n{line}\n" if line.startswith("#") or is_heading(line) else line
+    return f"\n{line}\n" if line.startswith("#") or is_section_heading(line) else line
 
 
 @cache
@@ -136,14 +134,14 @@ def _markdown() -> "MarkdownIt":
 def _cell(text: str) -> Cell:
     text = text.strip()
     if re.search(r"\$[^$]*[\\^_][^$]*\$|\\(?:textbf|pm)\b", text):
-        from harness.audit.documents.latex import inline_runs
-
         text = re.sub(r"\$[^$]*\$|\\textbf\{[^{}]*\}|\\pm\b", lambda math: prose(inline_runs(math[0])), text)
     if re.search(r"\*.+\*|__.+__|`.+`|</?[a-z]+ ?/?>|\]\(|&#?\w+;|\\\W", text):
-        from harness.audit.documents.markup import inline_cell
-
         return inline_cell(_markdown().renderInline(text))
-    return Cell("\n".join(map(tidy, text.split("\n"))), 0, 0)
+    return Cell("\n".join(map(tidy, text.split("\n"))))
+
+
+def _grid(rows: Iterable[Iterable[str]]) -> Grid:
+    return Grid(placed([list(map(_cell, row)) for row in rows]))
 
 
 def _plain(text: str) -> str:
@@ -151,10 +149,7 @@ def _plain(text: str) -> str:
 
 
 def _run(lines: Sequence[str], at: int, belongs: Callable[[str], object]) -> list[str]:
-    end = at
-    while end < len(lines) and belongs(lines[end]):
-        end += 1
-    return list(lines[at:end])
+    return list(takewhile(belongs, (lines[index] for index in range(at, len(lines)))))
 
 
 def _matrix(lines: list[str], at: int) -> Found:
@@ -164,7 +159,7 @@ def _matrix(lines: list[str], at: int) -> Found:
     if not block and re.fullmatch(r"\s*(?:\w+\()?\[\[[\d\s,.\[\]]+\]\]\)?\s*", lines[at]):
         block = [lines[at]]
     rows = [re.findall(r"\d+(?:\.\d+)?", row) for row in re.findall(r"\[([\d\s,.]+)\]", " ".join(block))]
-    return (Grid(placed([list(map(_cell, row)) for row in rows])), len(block)) if len(rows) > 1 else None
+    return (_grid(rows), len(block)) if len(rows) > 1 else None
 
 
 def _weka_matrix(lines: list[str], at: int) -> Found:
@@ -174,7 +169,7 @@ def _weka_matrix(lines: list[str], at: int) -> Found:
     names = [name.split("=", 1)[1].strip() for _, name in block]
     rows = [["", *(f"Predicted {name}" for name in names)]]
     rows += [[f"Actual {name}", *counts.split()] for name, (counts, _) in zip(names, block, strict=True)]
-    return Grid(placed([list(map(_cell, row)) for row in rows])), len(block) + 1
+    return _grid(rows), len(block) + 1
 
 
 def _block(lines: list[str], at: int, separator: str) -> list[str]:
@@ -188,12 +183,8 @@ def _block(lines: list[str], at: int, separator: str) -> list[str]:
         is_caption = caption_label(line) and line.rstrip(f"{separator} ").count(separator) < 2
         if separator in line and not is_caption:
             # After an empty line, a row without figures is the header of another table.
-            if (
-                look > end
-                and not lines[look - 1].strip()
-                and end - at > 1
-                and not re.search(r"\d", line.replace("F1", ""))
-            ):
+            after_gap = look > end and not lines[look - 1].strip()
+            if after_gap and end - at > 1 and not re.search(r"\d", line.replace("F1", "")):
                 break
             end = look + 1
         elif look == at or len(line) > 80 or line.startswith("#") or is_caption:
@@ -211,7 +202,7 @@ def _separated(lines: list[str], at: int) -> Found:
     """Sentences have commas too, but no figures alone between them."""
     for separator in ";,":
         start = _block(lines[at : at + 30], 0, separator) if not _PAIR.fullmatch(lines[at]) else []
-        if not any(is_figure(part.strip(' "')) for line in start[1:] for part in line.split(separator)[1:]):
+        if not any(is_number(part.strip(' "')) for line in start[1:] for part in line.split(separator)[1:]):
             continue
         try:
             rows = [row for row in _split(start, separator) if len(row) > 1]
@@ -221,18 +212,17 @@ def _separated(lines: list[str], at: int) -> Found:
             continue
         widths, texts = [len(row) for row in rows], [cell.text for row in rows for cell in row]
         wordy = 4 * sum(len(text.split()) > 6 for text in texts) >= len(texts)
-        is_other = any(re.search(r"\d%? +\(?\d+\.\d+%? +\(?\d+\.\d+%?(?: |$)", text) for text in texts)
-        is_other = is_other or (
-            f"{separator} " in start[0] and any(is_figure(cell.text) for row in rows[:1] for cell in row)
-        )
-        if len(rows) > 1 and not is_other and (len(set(widths)) == 1 or (not wordy and 2 * widths[0] >= max(widths))):
+        spaced = any(re.search(r"\d%? +\(?\d+\.\d+%? +\(?\d+\.\d+%?(?: |$)", text) for text in texts)
+        if len(rows) < 2 or spaced or (f"{separator} " in start[0] and any(is_number(cell.text) for cell in rows[0])):
+            continue
+        if len(set(widths)) == 1 or (not wordy and 2 * widths[0] >= max(widths)):
             block = _block(lines, at, separator)
             return delimited("\n".join(block), separator, at), len(block)
     return None
 
 
 def _split(block: list[str], separator: str) -> list[list[Cell]]:
-    return [[Cell(text, 0, 0) for text in cells] for _, cells in split("\n".join(block), separator) if any(cells)]
+    return [[Cell(text) for text in cells] for _, cells in split("\n".join(block), separator) if any(cells)]
 
 
 def _piped(lines: list[str], at: int) -> Found:
@@ -250,8 +240,10 @@ def _pairs(lines: list[str], at: int) -> Found:
 
     def pair(line: str) -> list[Cell]:
         found = _PAIR.fullmatch(line.replace("**", "").rstrip()) if len(line) < 200 else None
-        several = found and sum(map(is_value, re.split(r"\s{2,}", found[2]))) > 1 + found[2].endswith(" %")
-        return [_cell(found[1]), _cell(found[2])] if found and not several else []
+        if not found:
+            return []
+        numbers = sum(map(is_number_or_gap, re.split(r"\s{2,}", found[2])))
+        return [_cell(found[1]), _cell(found[2])] if numbers <= (2 if found[2].endswith(" %") else 1) else []
 
     if not pair(lines[at]):
         return None
@@ -262,6 +254,7 @@ def _pairs(lines: list[str], at: int) -> Found:
         row = list(map(_cell, line.split(":"))) if re.match(r"\s*'Positive' Class", line) else pair(line)
         if line.strip() and (not row or row[0].text in rows):  # a name that comes again starts another result
             break
-        rows |= {row[0].text: row} if row else {}
+        if row:
+            rows[row[0].text] = row
         end += 1
     return Grid(placed(list(rows.values()))), end - at

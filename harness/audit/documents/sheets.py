@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from harness.audit.documents.cells import MAX_CELLS
-from harness.audit.documents.model import Cell, Document, Grid
+from harness.audit.documents.model import MAX_CELLS, Cell, Document, Grid
 from harness.errors import InputError
 from harness.tables.formats import Row, text_layouts, workbook_layouts
 
@@ -31,9 +30,7 @@ def read_sheet(text: str, name: str) -> Document:
     def agreeing(sign: str) -> int:
         """The lines from a header on that have as many cells as it has, if it is one of the first three."""
         counts = [line.count(sign) for line in start]
-        return max(
-            (counts[top:].count(counts[top]) * 2 - top for top in range(min(3, len(start))) if counts[top]), default=0
-        )
+        return max((2 * counts[top:].count(count) - top for top, count in enumerate(counts[:3]) if count), default=0)
 
     separator = max(SEPARATORS, key=agreeing)
     grid = delimited(text, separator)
@@ -44,12 +41,9 @@ def delimited(text: str, separator: str, first_line: int = 0) -> Grid:
     """A cell's row is its line of the text, so that a message can name it."""
     rows = [(first_line + number, cells) for number, cells in split(text, separator) if any(cells)]
     widths = [(number, len(cells)) for number, cells in rows if any(cells[1:])]
-    odd = [
-        f"row {number} has {width} cells where the first has {widths[0][1]}"
-        for number, width in widths
-        if width != widths[0][1]
-    ]
-    return Grid(_cells(rows), doubt="".join(odd[:1]))
+    first = widths[0][1] if widths else 0
+    odd = (f"row {number} has {width} cells where the first has {first}" for number, width in widths if width != first)
+    return Grid(_cells(rows), doubt=next(odd, ""))
 
 
 def split(text: str, separator: str) -> Iterable[Row]:

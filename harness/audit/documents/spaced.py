@@ -2,12 +2,11 @@
 
 import re
 from collections import Counter
-from dataclasses import replace
 from typing import NamedTuple
 
-from harness.audit.documents.cells import is_figure, is_value, placed, tidy
-from harness.audit.documents.headings import caption_label, is_footnote
-from harness.audit.documents.model import Cell, Grid
+from harness.audit.documents.captions import caption_label, is_footnote
+from harness.audit.documents.inline import is_number, is_number_or_gap, tidy
+from harness.audit.documents.model import Cell, Grid, placed
 
 # A word, with any spread, interval or per cent sign that follows it.
 _WORD = re.compile(
@@ -34,18 +33,17 @@ def spaced_table(lines: list[str], at: int) -> tuple[Grid, int] | None:
     header = lines[at]
     if len(header) > _LONGEST or caption_label(header) or header.lstrip().startswith(("#", "===")):
         return None
-    if any("." in word.text for word in _row(header).values[-2:]) and len(_row(header).values) > 1:
+    if len(numbers := _row(header).values) > 1 and any("." in word.text for word in numbers[-2:]):
         return None
-    if all(map(is_value, header.split())) and not header.startswith(" "):
+    if all(map(is_number_or_gap, header.split())) and not header.startswith(" "):
         return None
     rows, taken = _body(lines, at + 1)
     counts = Counter(len(row.values) for row in rows if row.values)
     width = max(counts, key=lambda count: (counts[count] * (count > 1), count), default=0)
     # The 1 of "Reader 1" is no column if other rows have no whole number there.
-    firsts = {
-        n: {row.values[0].text.isdigit() for row in rows if len(row.values) == n} for n in (width, width - 1) if n > 0
-    }
-    width -= firsts.get(width) == {True} and firsts.get(width - 1) == {False} and width > 2
+    whole, shorter = ({r.values[0].text.isdigit() for r in rows if len(r.values) == n > 0} for n in (width, width - 1))
+    if width > 2 and whole == {True} and shorter == {False}:
+        width -= 1
     if width < 2 or len(header.split()) < 2:
         return None
     full = [row.values for row in rows if len(row.values) == width]
@@ -83,7 +81,7 @@ def _is_report(header: str) -> bool:
 
 
 def _cells(texts: list[str]) -> list[Cell]:
-    return [Cell(tidy(text), 0, 0) for text in texts]
+    return [Cell(tidy(text)) for text in texts]
 
 
 def _row(line: str) -> _Row:
@@ -92,9 +90,9 @@ def _row(line: str) -> _Row:
     if last := _WEKA_ROW.fullmatch(line.rstrip()):
         return _Row(last[2], [word for word in words if word.end <= last.end(1)])
     start = len(words)
-    while start and is_value(words[start - 1].text):
+    while start and is_number_or_gap(words[start - 1].text):
         start -= 1
-    if not any(is_figure(word.text) for word in words[start:]):
+    if not any(is_number(word.text) for word in words[start:]):
         start = len(words)
     return _Row(" ".join(word.text for word in words[:start]), words[start:])
 
@@ -135,8 +133,7 @@ def _header(line: str, columns: list[_Word], aligned: bool) -> list[Cell]:
     width = len(columns)
     line = re.sub(r" {2,}Class\s*$", "", line)
     for parts in (re.split(r" {2,}", line.strip()), line.split() if aligned or _is_report(line) else []):
-        if len(parts) == width or (
-            len(parts) == width + 1 and line.index(parts[0]) + len(parts[0]) <= columns[0].start
-        ):
+        has_corner = len(parts) == width + 1 and line.index(parts[0]) + len(parts[0]) <= columns[0].start
+        if len(parts) == width or has_corner:
             return _cells(["", *parts][-width - 1 :])
-    return [replace(_cells([line])[0], columns=width + 1)]
+    return [Cell(tidy(line), columns=width + 1)]

@@ -10,9 +10,16 @@ from docx.oxml.ns import qn
 from docx.table import Table
 from lxml.etree import _Element as Element
 
-from harness.audit.documents.cells import Run, cell_of, note, placed, prose
-from harness.audit.documents.headings import caption_label, is_footnote, is_heading, labelled, next_section, section_at
-from harness.audit.documents.model import Cell, Document, Grid, Passage
+from harness.audit.documents.captions import (
+    caption_label,
+    is_footnote,
+    is_section_heading,
+    labelled,
+    next_section,
+    section_at,
+)
+from harness.audit.documents.inline import Run, cell_of, note, prose
+from harness.audit.documents.model import Cell, Document, Grid, Passage, placed
 from harness.errors import InputError
 from harness.tables.formats import MAX_BYTES
 
@@ -35,7 +42,7 @@ def read_docx(content: bytes, name: str) -> Document:
         if isinstance(block, Table):
             near = [i for i in (index - 1, index - 2, index + 1) if 0 <= i < len(texts) and i not in used]
             at = next((i for i in near if caption_label(texts[i])), None)
-            own = [] if at is None else [at] if at > index else range(at, index)
+            own = range(0) if at is None else range(at, max(index, at + 1))  # a caption above may take two lines
             used.update(own)
             after = blocks[index + 1] if index + 1 < len(blocks) else block
             footnotes = "" if isinstance(after, Table) else note(_runs(after._p))
@@ -48,7 +55,7 @@ def read_docx(content: bytes, name: str) -> Document:
         if label := caption_label(text):
             if all(grid.label != label for grid in document.grids):
                 document.unread.append(f"{label}: no table stands beside its caption; it may be a picture")
-        elif (block._p.style or "").startswith("Heading") or is_heading(text):
+        elif (block._p.style or "").startswith("Heading") or is_section_heading(text):
             section = next_section(section, text)
         else:
             section = section_at(section, text)
@@ -67,15 +74,16 @@ def _runs(element: Element) -> Iterator[Run]:
         for run in paragraph.iter(qn("w:r"), qn("m:r")):
             if next(run.iterancestors(qn("w:moveFrom")), None) is not None:
                 continue
-            text = "".join(
-                part.text or ""
-                if part.tag in (qn("w:t"), qn("m:t"))
-                else _SIGNS.get(part.tag) or _SYMBOLS.get(part.get(qn("w:char")) or "", "")
-                for part in run
-            )
+            text = "".join(map(_characters, run))
             bold = _setting(run, "w:rPr", "w:b") not in (None, "0", "false")
             yield Run(text, bold, _setting(run, "w:rPr", "w:vertAlign") == "superscript")
         yield Run("\n")
+
+
+def _characters(part: Element) -> str:
+    if part.tag in (qn("w:t"), qn("m:t")):
+        return part.text or ""
+    return _SIGNS.get(part.tag) or _SYMBOLS.get(part.get(qn("w:char")) or "", "")
 
 
 def _cells(table: Element) -> list[Cell]:
@@ -86,7 +94,7 @@ def _cells(table: Element) -> list[Cell]:
     above: dict[int, tuple[int, int]] = {}  # the cell that a merge in this column would lengthen
     for row in table.findall(qn("w:tr")):
         column = amount(row, "w:trPr", "w:gridBefore")
-        rows.append([cell_of([], columns=column)] if column else [])
+        rows.append([Cell("", columns=column)] if column else [])
         for cell in row.findall(qn("w:tc")):
             width = amount(cell, "w:tcPr", "w:gridSpan") or 1
             if _setting(cell, "w:tcPr", "w:vMerge") in ("", "continue") and column in above:

@@ -2,9 +2,12 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
+
+from msgspec.structs import replace
 
 from harness.audit.claims.claim import MAX_DECIMALS, MAX_TEST_SIZE, Figure
 from harness.metrics import CHECKED
@@ -50,12 +53,10 @@ def plain(cell: str) -> str:
 @lru_cache(maxsize=65536)
 def is_value(cell: str) -> bool:
     """Whether a cell holds numbers, and not a name such as `3D U-Net` or `10-fold`."""
-    bare = re.sub(
-        r"(?<=[\d%\s])[(\[](?!\w+\)[A-Z\d]).*|\b(?:to|and|of|CI)\b|(?<=\d)[eE](?=[-+]?\d)", " ", text := plain(cell)
-    )
-    return bool(_VALUE.match(text)) and not re.search(
-        r"[^\W\d]{2}|[A-Z]|^95\s*%\s*$", bare if "CI" in text else f"{bare}."
-    )
+    text = plain(cell)
+    bare = re.sub(r"(?<=[\d%\s])[(\[](?!\w+\)[A-Z\d]).*|\b(?:to|and|of|CI)\b|(?<=\d)[eE](?=[-+]?\d)", " ", text)
+    is_level = "CI" in text and re.fullmatch(r"95\s*%\s*", bare)
+    return bool(_VALUE.match(text)) and not is_level and not re.search(r"[^\W\d]{2}|[A-Z]", bare)
 
 
 def is_aside(cell: str) -> bool:
@@ -91,9 +92,8 @@ def parse_cell(text: str, metric: str, percent: bool | None = None, counted: boo
     if found and fraction and found.start() == 0:
         text = re.sub(r"^[\s=,;(\[]+|(?<=[\d%])[)\]](?=\s*[(\[]|$)(?<![-,].{6})", "", text[found.end() :])
         if not _FIRST.match(text) or _INTERVAL.match(text):
-            return Printed(
-                Figure(found[0], round(fraction[0] / fraction[1], MAX_DECIMALS), MAX_DECIMALS, None, fraction)
-            )
+            value = round(fraction[0] / fraction[1], MAX_DECIMALS)
+            return Printed(Figure(found[0], value, MAX_DECIMALS, fraction=fraction))
         text = re.sub(r"^([\d.]+\s*%?)\s*(?:[)\]]|[;,](?=\s))", r"\1 ", text)
         text = re.sub(r"^([\d.]+\s*%?)\s+(?=\d)", r"\1 (", text)
     first = _FIRST.match(text)
@@ -102,10 +102,10 @@ def parse_cell(text: str, metric: str, percent: bool | None = None, counted: boo
     figure = _figure(first[1].rstrip(","), metric, True if first[2] else percent)
     ends = _INTERVAL.search(_FRACTION.sub("", rest))
     interval = _interval(figure, ends[1], ends[2], metric) if ends else None
-    if interval and _CITATIONS.fullmatch(rest) and not interval[0].value <= figure.value <= interval[1].value:
-        interval = interval if "." not in figure.text else None
-    unclear = bool(share) and float(share[2] if share else 0) > 10
-    figure = Figure(figure.text, figure.value, figure.decimals, interval, fraction)
+    if interval and _CITATIONS.fullmatch(rest) and "." in figure.text and not _holds(interval, figure):
+        interval = None
+    unclear = share is not None and float(share[2]) > 10
+    figure = replace(figure, interval=interval, fraction=fraction)
     return Printed(figure, spread=bool(_SPREAD.match(rest)) and not unclear, unclear=unclear)
 
 
@@ -116,8 +116,8 @@ def _figure(text: str, metric: str, percent: bool | None, bounded: bool = True) 
     if bounded and not least <= value <= most:
         limits = f"between {100 * least}% and 100%" if percent else f"in [{least}, {most}]"
         raise ValueError(f"it must lie {limits}")
-    decimals = max(0, -int(number.as_tuple().exponent)) + 2 * percent
-    return Figure(f"{number:f}{'%' * percent}", float(value), decimals)
+    decimals = max(0, -int(number.as_tuple().exponent))
+    return Figure(f"{number:f}{'%' if percent else ''}", float(value), decimals + 2 if percent else decimals)
 
 
 def _interval(figure: Figure, first: str, second: str, metric: str) -> tuple[Figure, Figure]:
@@ -127,8 +127,12 @@ def _interval(figure: Figure, first: str, second: str, metric: str) -> tuple[Fig
         sorted((_figure(end, metric, unit, bounded=False) for end in (first, second)), key=lambda end: end.value)
         for unit in (percent, not percent)
     )
-    low, high = other if other[0].value <= figure.value <= other[1].value and other[1].value <= 1.1 else same
-    return (same[0], same[1]) if same[0].value <= figure.value <= same[1].value else (low, high)
+    low, high = other if not _holds(same, figure) and _holds(other, figure) and other[1].value <= 1.1 else same
+    return low, high
+
+
+def _holds(interval: Sequence[Figure], figure: Figure) -> bool:
+    return interval[0].value <= figure.value <= interval[1].value
 
 
 def _count(text: str) -> int:

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from harness.audit.claims.claim import COUNTS, SIZES, Doubt
+from harness.audit.claims.claim import COUNTS, SIZES
 from harness.audit.claims.reading.cells import count_in, plain
 from harness.audit.claims.reading.entry import MAY_BE_MEANS, Entry
 from harness.errors import InputError
-from harness.metrics import CHECKED, OVERALL
+from harness.metrics import CHECKED, OVERALL, metric_title
 from harness.text import counted
 
 _NAMED = 2  # of a table's unreadable cells
@@ -63,8 +63,8 @@ def settle_prevalence(entry: Entry, silent_paper: bool = False, at_its_word: boo
         entry.cells["own_prevalence"] = entry.cells.get("own_prevalence") or "yes"
 
 
-def paper_doubts(text: str) -> list[Doubt]:
-    return [MAY_BE_MEANS] * bool(_MEANS_IN_PAPER.search(text))
+def speaks_of_means(text: str) -> bool:
+    return bool(_MEANS_IN_PAPER.search(text))
 
 
 def says_two_classes(text: str) -> bool:
@@ -94,13 +94,13 @@ def read_context(entries: Sequence[Entry], words: str, more_classes: bool) -> li
     _read_units(entries)
     for entry in entries:
         _doubt_definitions(entry)
-    for entry in entries:
         around = " ".join([words, *entry.names])
-        entry.doubts += [MAY_BE_MEANS] * bool(_MEANS_IN_TABLE.search(around))
+        if _MEANS_IN_TABLE.search(around):
+            entry.doubts.append(MAY_BE_MEANS)
         if says_two_classes(around) or (_is_diagnostic(entry) and not more_classes and not says_more_classes(around)):
             entry.cells.setdefault("classes", "2")
         if found := _APART.search(around):
-            entry.doubts.append(Doubt(f"whether each figure was estimated by itself, as {found[0]!r} suggests"))
+            entry.doubt(f"whether each figure was estimated by itself, as {found[0]!r} suggests")
     _doubt_lone_cells([entry for entry in entries if not _CITED.search(" ".join(entry.names))])
     return list(dict.fromkeys(notes))
 
@@ -110,9 +110,10 @@ def _doubt_lone_cells(entries: Sequence[Entry]) -> None:
     rows = [entry for entry in entries if len(entry.places) > 1 and entry.cells.get("kind") in (None, "", "single")]
     for metric in (*sorted(OVERALL), "auc"):
         having = [entry for entry in rows if metric in entry.cells]
-        for entry in having if 2 * len(having) <= len(rows) else ():
-            fact = f"whether {entry.headers.get(metric, metric)!r}, which few rows have, is this row's alone"
-            entry.doubts.append(Doubt(fact, (metric,)))
+        if 2 * len(having) <= len(rows):
+            for entry in having:
+                header = entry.headers.get(metric, metric)
+                entry.doubt(f"whether {header!r}, which few rows have, is this row's alone", metric)
 
 
 def _drop_unreadable(entry: Entry) -> list[str]:
@@ -125,7 +126,7 @@ def _drop_unreadable(entry: Entry) -> list[str]:
                 raise InputError(f"{entry.headers[name]} is {entry.cells[name][:60]!r}; it must be a whole number.")
         except InputError as error:
             notes.append(f"row {entry.row}: not read: {str(error).partition('; it must be a number')[0].rstrip('.')}.")
-            del entry.cells[name], entry.places[name]
+            entry.remove(name)
     return notes
 
 
@@ -134,10 +135,10 @@ def _read_sizes(entry: Entry) -> list[str]:
     means = cells.get("kind") == "mean" or entry.has_spread
     if (size := cells.pop("size", "")) and not means and not any(cells.get(name) for name in ("total", "positives")):
         cells["positives" if cells.get("label") else "total"] = size
-        entry.doubts.append(Doubt(f"whether the figures were counted on n = {size}", ("total", "positives")))
+        entry.doubt(f"whether the figures were counted on n = {size}", "total", "positives")
     header = entry.headers.get("total", "")
     if cells.get("total") and not re.search("support|test|instances", header or "test", re.IGNORECASE):
-        entry.doubts.append(Doubt(f"whether {header!r} counts what the figures were counted on", ("total",)))
+        entry.doubt(f"whether {header!r} counts what the figures were counted on", "total")
     if not (sides := [name for name in ("positives", "negatives") if name in entry.headers and name in cells]):
         return []
     count = {name: count_in(cells.get(name, "")) for name in (*COUNTS, *sides)}
@@ -145,10 +146,10 @@ def _read_sizes(entry: Entry) -> list[str]:
     predicted, true = {"positives": tp + fp, "negatives": tn + fn}, {"positives": tp + fn, "negatives": tn + fp}
     if all(count[name] == predicted[name] != true[name] for name in sides):
         for name in sides:
-            del cells[name], entry.places[name]
+            entry.remove(name)
         return [f"{entry.headers[sides[0]]!r} counts predictions, not the classes' sizes."]
     if any(entry.headers[name] != name for name in sides):
-        entry.doubts.append(Doubt(f"whether {entry.headers[sides[0]]!r} are true or predicted ones", tuple(sides)))
+        entry.doubt(f"whether {entry.headers[sides[0]]!r} are true or predicted ones", *sides)
     return []
 
 
@@ -167,7 +168,7 @@ def _read_units(entries: Sequence[Entry]) -> None:
         if metric not in large and metric not in ("fpr", "fnr"):
             entries[i].fractions.add(metric)
         elif 0 < number < 1 and among_percentages and "%" not in entries[i].headers.get(metric, ""):
-            entries[i].doubts.append(Doubt(f"whether {number:g} is a fraction or a percentage", (metric,)))
+            entries[i].doubt(f"whether {number:g} is a fraction or a percentage", metric)
 
 
 def _doubt_definitions(entry: Entry) -> None:
@@ -175,15 +176,14 @@ def _doubt_definitions(entry: Entry) -> None:
     f, precision, recall = (entry.printed(metric) for metric in ("f1", "ppv", "sensitivity"))
     if f and precision and recall and "1" not in entry.headers.get("f1", "1"):
         p, r = precision.figure.value, recall.figure.value
-        for beta in (0.5, 2) if p and r else ():
-            if abs((1 + beta**2) * p * r / (beta**2 * p + r) - f.figure.value) <= f.figure.unit:
-                entry.doubts.append(Doubt(f"whether {entry.headers['f1']!r} is F1 or F{beta}", ("f1",)))
+        for beta in (0.5, 2):
+            if p and r and abs((1 + beta**2) * p * r / (beta**2 * p + r) - f.figure.value) <= f.figure.unit:
+                entry.doubt(f"whether {entry.headers['f1']!r} is F1 or F{beta}", "f1")
     for rate, value in (("fpr", "ppv"), ("fnr", "npv")):
         if (first := entry.printed(rate)) and (second := entry.printed(value)):
             off = abs(first.figure.exact + second.figure.exact - 1)
             if off <= max(first.figure.unit, second.figure.unit):
-                fact = f"whether {CHECKED[rate].title} is meant as 1 − {CHECKED[value].title}"
-                entry.doubts.append(Doubt(fact, (rate,)))
+                entry.doubt(f"whether {metric_title(rate)} is meant as 1 − {metric_title(value)}", rate)
 
 
 def apply_options(entry: Entry, defaults: Mapping[str, str], typed: bool, several: bool) -> None:
@@ -194,7 +194,8 @@ def apply_options(entry: Entry, defaults: Mapping[str, str], typed: bool, severa
     unsure = several or re.search(r"\btrain(?:ing)?\b", own.get("id", ""), re.IGNORECASE)
     if given.keys() & set(SIZES) and unsure and not typed:
         given["sizes_inferred"] = "yes"
-    once = not typed and given.get("folds") == "1" and given.pop("folds")  # a printed spread still makes a mean
+    if once := not typed and given.get("folds") == "1":
+        del given["folds"]  # a printed spread still makes a mean
     if "kind" in given or once:
         entry.doubts = [doubt for doubt in entry.doubts if doubt != MAY_BE_MEANS]
     entry.cells = given | own

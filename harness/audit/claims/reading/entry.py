@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
-import msgspec
+from msgspec.structs import replace
 
-from harness.audit.claims.claim import COUNTS, MAX_FOLDS, MAX_TEST_SIZE, Claim, Doubt
+from harness.audit.claims.claim import AVERAGES, COUNTS, MAX_FOLDS, MAX_TEST_SIZE, Claim, Doubt
 from harness.audit.claims.reading.cells import Printed, parse_cell, parse_count, plain
 from harness.audit.documents.model import Cell
 from harness.errors import InputError
@@ -19,10 +19,9 @@ T = TypeVar("T")
 
 _YES_NO = {"yes": True, "true": True, "1": True, "x": True, "no": False, "false": False, "0": False}
 _UNITS = {"percent": True, "percentage": True, "pct": True, "%": True, "fraction": False, "proportion": False}
-_AVERAGES = {"macro": "macro", "weighted": "weighted"}
 CHOICES: dict[str, Mapping[str, object]] = {
-    "kind": {"single": "single", "mean": "mean", **_AVERAGES},
-    "average": _AVERAGES,
+    "kind": {kind: kind for kind in ("single", "mean", *AVERAGES)},
+    "average": {kind: kind for kind in AVERAGES},
     "unit": _UNITS,
     "part": {part: part for part in ("table", "abstract", "text")},
     **dict.fromkeys(("trimmed", "headline", "sizes_inferred", "same_test", "own_prevalence"), _YES_NO),
@@ -33,7 +32,7 @@ _COUNTED = {"sensitivity": "tp", "specificity": "tn"}
 MAY_BE_MEANS = Doubt("whether the figures are means over folds or runs", ("kind",))
 
 
-@dataclass
+@dataclass(eq=False)
 class Entry:
     cells: dict[str, str]  # by field, as in a claims file
     names: list[str] = field(default_factory=list)  # the words that tell it from the table's other results
@@ -45,6 +44,18 @@ class Entry:
     matrix_labels: tuple[str, ...] = ()
     row: int = 0  # from 1
     quote: str = ""  # the sentence that it comes from
+
+    @property
+    def name(self) -> str:
+        """The innermost of its names."""
+        return self.names[-1] if self.names else ""
+
+    def doubt(self, fact: str, *about: str) -> None:
+        self.doubts.append(Doubt(fact, about))
+
+    def remove(self, name: str) -> None:
+        self.cells.pop(name, None)
+        self.places.pop(name, None)
 
     def printed(self, metric: str) -> Printed | None:
         header = self.headers.get(metric, "")
@@ -79,7 +90,7 @@ class Entry:
                 doubts.append(Doubt(f"what the {cell.count} in {self.cells[metric]!r} counts", (count,)))
         spread = any(cell.spread for cell in printed.values())
         if (spread or (fields["folds"] or 1) > 1) and fields["kind"] != "single" and fields["fold"] is None:
-            fields["average"], fields["kind"] = _AVERAGES.get(fields["kind"], fields["average"]), "mean"
+            fields |= {"kind": "mean", "average": fields["kind"] if fields["kind"] in AVERAGES else fields["average"]}
         if fields["class_sizes"]:
             fields["classes"] = len(fields["class_sizes"])
         if fields["kind"] == "mean" or fields["fold"] is not None:
@@ -112,7 +123,7 @@ def _class_sizes(text: str) -> tuple[int, ...]:
 
 def _validated(claim: Claim) -> Claim:
     if len(claim.class_sizes) == 2 and claim.positives is None and claim.negatives is None:
-        claim = msgspec.structs.replace(claim, positives=claim.class_sizes[0], negatives=claim.class_sizes[1])
+        claim = replace(claim, positives=claim.class_sizes[0], negatives=claim.class_sizes[1])
     if not claim.figures and not claim.counts and not claim.matrix:
         raise InputError(f"There is no figure to check. Give any of: {', '.join([*CHECKED, *COUNTS])}.")
     if claim.size == 0:

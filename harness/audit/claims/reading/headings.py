@@ -1,6 +1,7 @@
 """What a header says: the metric or other field that it names, and the words around it."""
 
 import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import lru_cache
@@ -109,7 +110,7 @@ def heading(text: str) -> Heading | None:
     if len(fields) > 1 and (not re.search(r"[/&]|\band\b", bare) or "at" in rest):
         return None
     words = [word.casefold() for word in rest]
-    average = next((_AVERAGES[word] for word in words if word in _AVERAGES), "mean" * bool(_MEANS & set(words)))
+    average = next((_AVERAGES[word] for word in words if word in _AVERAGES), "mean" if _MEANS & set(words) else "")
     if fields == ["kappa"] and average == "weighted":
         return None
     kept = [word for word in rest if word.casefold() not in {*_AVERAGES, *_MEANS, "and", "score", "value", "the"}]
@@ -141,6 +142,11 @@ def _metrics_among(words: list[str]) -> tuple[list[str], list[str]]:
 
 def names_figure(text: str) -> bool:
     return bool((found := heading(text)) and found.is_figure)
+
+
+def figure_headings(lines: Iterable[Sequence[str]]) -> set[Heading]:
+    """Among the names of these rows or columns."""
+    return {found for names in lines for name in names if (found := heading(name)) and found.is_figure}
 
 
 def is_abbreviation(text: str) -> bool:
@@ -219,6 +225,5 @@ def _is_one_name(words: list[str]) -> bool:
         return True
     first = words[0].casefold().rstrip(".")
     named = words[1:] if first in {*_AVERAGES, *_MEANS, "test", "train", "training", "validation"} else words
-    return header_key(re.sub(r"[(\[][^()\[\]]*[)\]]\s*$", "", " ".join(named))) in _FIELDS and (
-        named is words or names_figure(" ".join(named))
-    )
+    bare = re.sub(r"[(\[][^()\[\]]*[)\]]\s*$", "", " ".join(named))
+    return header_key(bare) in _FIELDS and (named is words or names_figure(" ".join(named)))

@@ -13,9 +13,7 @@ from harness.audit.claims.reading.headings import (
     names_interval,
     split_header,
 )
-from harness.audit.documents.model import Cell, Grid
-
-Row = dict[int, Cell]  # by column; a merged cell stands in each place that it covers
+from harness.audit.documents.model import Cell, Grid, Row
 
 
 @dataclass
@@ -25,6 +23,10 @@ class Line:
     index: int
     names: list[str]  # from the outermost header to the innermost
     asides: list[int] = field(default_factory=list)  # the lines that hold its intervals or spreads
+
+    @property
+    def name(self) -> str:
+        return self.names[-1] if self.names else ""
 
 
 @dataclass
@@ -41,6 +43,10 @@ class Block:
     def columns(self) -> list[int]:
         return sorted({column for row in (*self.header, *self.rows.values()) for column in row})
 
+    @property
+    def value_columns(self) -> list[int]:
+        return list(filter(self.holds_values, self.columns))
+
     def texts(self, column: int) -> list[str]:
         return [text for row in self.rows.values() if column in row and (text := plain(row[column].text))]
 
@@ -56,10 +62,8 @@ class Block:
             text = " ".join(cell.text.split())
             if above and (above.column, above.columns) == (cell.column, cell.columns) and _wraps(names[-1], text):
                 names[-1] += f" {text}"
-            elif not self._only_groups(cell):
-                names.append(text)
             else:
-                names.append("")
+                names.append("" if self._only_groups(cell) else text)
         return list(filter(None, names))
 
     def _only_groups(self, cell: Cell) -> bool:
@@ -98,7 +102,7 @@ def blocks(grid: Grid) -> list[Block]:
 
 
 def _blocks(grid: Grid) -> Iterator[Block]:
-    rows = _rows(grid)
+    rows = grid.rows()
     block, section = Block(), ""
     for index, row in rows.items():
         own = [cell for cell in dict.fromkeys(row.values()) if cell.row == index and plain(cell.text)]
@@ -111,11 +115,7 @@ def _blocks(grid: Grid) -> Iterator[Block]:
             block.rows[index], block.sections[index] = row, section
         elif not block.rows and is_typed(row):
             block = Block([row], typed=True)
-        elif (
-            len(own) == 1
-            and (own[0].column == 0 or block.rows or _ends_header(own[0], block))
-            and not _tops_header(own[0], rows, block)
-        ):
+        elif len(own) == 1 and _stands_alone(own[0], rows, block):
             if (above := block.rows.get(index - 1)) and _continues(above, own[0]):
                 cell = above[own[0].column]
                 block.rows[index - 1] = above | {own[0].column: replace(cell, text=f"{cell.text} {own[0].text}")}
@@ -128,14 +128,6 @@ def _blocks(grid: Grid) -> Iterator[Block]:
             block = Block([row])
     if block.rows:
         yield block
-
-
-def _rows(grid: Grid) -> dict[int, Row]:
-    rows: dict[int, Row] = {}
-    for cell in sorted(grid.cells, key=lambda cell: (cell.row, cell.column)):
-        for row in range(cell.row, cell.row + cell.rows):
-            rows.setdefault(row, {}).update(dict.fromkeys(range(cell.column, cell.column + cell.columns), cell))
-    return dict(sorted(rows.items()))
 
 
 def _has_only_gaps(row: Row, block: Block) -> bool:
@@ -158,19 +150,18 @@ def _has_values(cells: Sequence[Cell], block: Block) -> bool:
     return values[-1].column > 0 or len(cells) == 1
 
 
-def _ends_header(cell: Cell, block: Block) -> bool:
-    """Whether a lone cell under a row of metrics heads a group of rows, and is not the end of a wrapped name."""
+def _stands_alone(cell: Cell, rows: dict[int, Row], block: Block) -> bool:
+    """Whether the only cell of its row heads a group of rows or ends a row's name, and so is no part of the header."""
+    if block.rows:
+        return True
+    below = rows.get(cell.row + 1, {})
+    if names_figure(cell.text) and below.keys() == {cell.column} and is_value(below[cell.column].text):
+        return False  # the header of a table of one column
     above = block.header[-1] if block.header else {}
     joined = heading(f"{above[cell.column].text} {cell.text}") if cell.column in above else None
     metrics = {other for other in above.values() if names_figure(other.text)}
-    return len(metrics) > 1 and cell.text[:1].isupper() and not (joined and not joined.rest)
-
-
-def _tops_header(cell: Cell, rows: dict[int, Row], block: Block) -> bool:
-    """Whether a lone cell belongs to a header: that of a table of one column, or the first line of a new one."""
-    below = rows.get(cell.row + 1, {})
-    alone = not block.rows and below.keys() == {cell.column} and is_value(below[cell.column].text)
-    return alone and names_figure(cell.text)
+    wrapped = not cell.text[:1].isupper() or (joined and not joined.rest)
+    return cell.column == 0 or (len(metrics) > 1 and not wrapped)
 
 
 def _continues(above: Row, cell: Cell) -> bool:
@@ -181,27 +172,23 @@ def _continues(above: Row, cell: Cell) -> bool:
 
 def _starts_again(cells: Sequence[Cell], block: Block) -> bool:
     """Whether a row of words under rows of values is a new header."""
-    values = {column for column in block.columns if block.holds_values(column)}
+    values = block.value_columns
     over = [cell for cell in cells if cell.column in values]
     return any(names_figure(cell.text) for cell in over) or 2 * sum(cell.columns for cell in over) > len(values)
 
 
 def with_split_header(grid: Grid) -> Grid:
     """A header line in which only spaces part the names comes as one cell. Its names are counted from the right."""
-    rows = _rows(grid)
-    width = max((max(row) + 1 for row in rows.values()), default=0)
+    rows, width = grid.rows(), grid.width
     for index, row in rows.items():
         if any(is_value(cell.text) for cell in row.values()):
             break
         line = row.get(0)
-        if (
-            not line
-            or line.columns != width
-            or width < 2
-            or (index > min(rows) and not any(map(names_figure, split_header(line.text))))
-        ):
+        if not line or line.columns != width or width < 2:
             continue
         names = split_header(line.text)
+        if index > min(rows) and not any(map(names_figure, names)):
+            continue
         below = [later for at, later in rows.items() if at > index]
         values = [c for c in range(width) if any(c in later and is_value(later[c].text) for later in below)]
         turned = any(names_figure(later[0].text) for later in below if 0 in later)
@@ -209,7 +196,7 @@ def with_split_header(grid: Grid) -> Grid:
             names = re.findall(r"(?:Class: )?\S+", line.text)
             if len(names) - len(values) not in (0, 1) or len(values) < 2:
                 continue
-        elif not values or sum(map(names_figure, names)) <= turned:
+        elif not values or sum(map(names_figure, names)) < (2 if turned else 1):
             continue
         first = next((i for i, name in enumerate(names) if names_figure(name)), len(names))
         start = max(values[0], width - len(names))
@@ -217,14 +204,15 @@ def with_split_header(grid: Grid) -> Grid:
         if len(names) - len(kept) > first or len(names) < len(values) - 1 or (len(names) == 1 and len(values) > 1):
             continue  # the names do not pair off with the columns
         cells = [Cell(name, index, start + i) for i, name in enumerate(kept)]
-        cells += [Cell(" ".join(names[: -len(kept)]), index, 0, columns=start)] * (len(names) > len(kept) and start > 0)
+        if len(names) > len(kept) and start > 0:
+            cells.append(Cell(" ".join(names[: -len(kept)]), index, 0, columns=start))
         # In a short row, the 16 of "VGG 16" would pass for a figure.
         short = any(
             re.fullmatch(r"[1-4]?\d", later[start].text) and names_figure(kept[0]) and "." in later[width - 1].text
             for later in below
             if later.keys() >= {start, width - 1}
         )
-        doubt = grid.doubt or "it is unclear where the names end" * (short or len(names) < len(values))
+        doubt = grid.doubt or ("it is unclear where the names end" if short or len(names) < len(values) else "")
         return replace(grid, cells=[*(cell for cell in grid.cells if cell is not line), *cells], doubt=doubt)
     return grid
 
@@ -235,23 +223,24 @@ def under_one_metric(block: Block, caption: str) -> str:
     Returns that name if it comes from the caption.
     """
     named = {cell for row in (*block.header, *block.rows.values()) for cell in row.values() if names_figure(cell.text)}
-    columns = [c for c in block.columns if block.holds_values(c) and all("." in text for text in block.texts(c))]
+    columns = [c for c in block.value_columns if all("." in text for text in block.texts(c))]
     if block.typed or not block.header or not columns or any(map(names_figure, block.sections.values())):
         return ""
-    titled = len(block.header) > 1 and len(named) == 1 and named == set(block.header[0].values())
-    name = block.header.pop(0).popitem()[1].text if titled else "" if named else metric_in(caption)
-    if name:
-        covered = [c for c in block.columns if block.holds_values(c)] if titled else columns
-        block.header.insert(0, dict.fromkeys(covered, Cell(name, -1, covered[0], columns=len(block.columns) + 1)))
-    return "" if titled else name
+    if len(block.header) > 1 and len(named) == 1 and named == set(block.header[0].values()):
+        name, columns = "", block.value_columns
+        header = block.header.pop(0).popitem()[1].text
+    else:
+        name = header = "" if named else metric_in(caption)
+    if header:
+        block.header.insert(0, dict.fromkeys(columns, Cell(header, -1, columns[0], columns=len(block.columns) + 1)))
+    return name
 
 
 def with_asides(lines: Sequence[Line], texts: Sequence[Sequence[str]]) -> list[Line]:
     """A row or column of intervals is joined to the one before it. `texts` are each line's values."""
     kept: list[Line] = []
     for line, values in zip(lines, texts, strict=True):
-        named = bool(line.names) and names_interval(line.names[-1])
-        if kept and (named or (values and all(map(is_aside, values)))):
+        if kept and (names_interval(line.name) or (values and all(map(is_aside, values)))):
             kept[-1].asides.append(line.index)
         else:
             kept.append(line)
@@ -263,7 +252,7 @@ def regroup(lines: Sequence[Line]) -> bool:
 
     A name that is centred beside its group then reaches the lines before it too. Whether that was so.
     """
-    inner = [line.names[-1] if line.names else "" for line in lines]
+    inner = [line.name for line in lines]
     period = inner.index(inner[0], 1) if inner and inner[0] and inner[0] in inner[1:] else 0
     if period < 2 or len(inner) % period or inner != inner[:period] * (len(inner) // period):
         return False
@@ -274,5 +263,5 @@ def regroup(lines: Sequence[Line]) -> bool:
         return False
     for each, names in zip(rounds, outer, strict=True):
         for line in each:
-            line.names = [*names, line.names[-1]]
+            line.names = [*names, line.name]
     return True

@@ -10,6 +10,7 @@ from harness.tables.table import header_key
 
 _PREDICTED = re.compile(r"\b(?:predict\w*|pred|output|classified(?: as)?)\b", re.IGNORECASE)
 _TRUE = re.compile(r"\b(?:actual|true|truth|reference|target|ground|observed|gold)\b", re.IGNORECASE)
+_NAME = re.compile(r"[^\W\d]|^[-+]$")
 _MARGIN = re.compile(r"totals?|sum|all|.*%.*", re.IGNORECASE)
 
 
@@ -24,9 +25,7 @@ def read_matrix(block: Block, caption: str) -> Entry | None:
         and not any(map(_MARGIN.fullmatch, block.headers(column)[-1:]))
     ]
     names = {
-        index: [
-            plain(cell.text) for column, cell in sorted(row.items()) if column not in columns and _is_name(cell.text)
-        ]
+        index: [plain(cell.text) for at, cell in sorted(row.items()) if at not in columns and _NAME.search(cell.text)]
         for index, row in block.rows.items()
     }
     rows = [index for index in block.rows if not any(map(_MARGIN.fullmatch, names[index][-1:]))]
@@ -58,10 +57,6 @@ def read_matrix(block: Block, caption: str) -> Entry | None:
     return entry
 
 
-def _is_name(text: str) -> bool:
-    return bool(re.search(r"[^\W\d]|^[-+]$", text))
-
-
 def _label(names: Sequence[str]) -> str:
     """Weka writes `a = normal`."""
     return re.sub(r"^\w+ = ", "", _TRUE.sub("", _PREDICTED.sub("", plain(names[-1])))).strip(" :()") if names else ""
@@ -83,5 +78,6 @@ def join_output(tables: Sequence[list[Entry]]) -> None:
     lines = [table[0] for table in tables if len(table) == 1 and not table[0].matrix and not table[0].names]
     summaries = [entry for entry in lines if not entry.cells.get("label")]
     figures = [name for entry in summaries for name in entry.places]
-    for entry in summaries if len(matrices) == 1 and len(set(figures)) == len(figures) else ():
-        entry.matrix, entry.matrix_labels = matrices[0][0].matrix, matrices[0][0].matrix_labels
+    if len(matrices) == 1 and len(set(figures)) == len(figures):
+        for entry in summaries:
+            entry.matrix, entry.matrix_labels = matrices[0][0].matrix, matrices[0][0].matrix_labels

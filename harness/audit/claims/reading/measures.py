@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from harness.audit.claims.claim import Doubt
+from harness.audit.claims.claim import AVERAGES, Doubt
 from harness.audit.claims.reading.entry import Entry
 from harness.audit.claims.reading.headings import Heading
 from harness.audit.claims.reading.layout import Line
@@ -13,7 +13,7 @@ from harness.metrics import CHECKED, OVERALL
 _MAIN = re.compile(r"binary(?: \w+)?|overall|test(?:ing)?(?: set)?|total", re.IGNORECASE)
 
 
-@dataclass
+@dataclass(eq=False)
 class Measure:
     """A column, or in a turned table a row, that holds one field."""
 
@@ -41,24 +41,23 @@ def are_uneven(measures: Sequence[Measure]) -> bool:
 def join_qualified(measures: Sequence[Measure]) -> None:
     """`Training accuracy` is a result of its own. `Test accuracy` or `Macro F1` completes the columns beside it."""
     figures = [measure for measure in measures if measure.heading.is_figure]
-    groups = {id(measure): measure.group for measure in figures}
+    groups = {measure: measure.group for measure in figures}
     for measure in figures:
-        beside = [other for other in figures if other is not measure and groups[id(other)] == groups[id(measure)]]
+        beside = [other for other in figures if other is not measure and groups[other] == groups[measure]]
         rivals = [other.heading for other in beside if other.field == measure.field]
         rest, average = measure.heading.rest, measure.heading.average
         unqualified = [other.field for other in beside if not other.heading.rest]
         if rest:
             main = bool(_MAIN.fullmatch(rest)) and not any(_MAIN.fullmatch(rival.rest) for rival in rivals)
-            partners = any(other.heading.rest.casefold() == rest.casefold() for other in beside)
+            alike = [other.heading.rest.casefold() == rest.casefold() for other in beside]
             free = measure.field not in unqualified and len(set(unqualified)) == len(unqualified)
-            alike = all(other.heading.rest.casefold() == rest.casefold() for other in beside)
-            if not (main and alike) and (partners or not free or not unqualified or (rivals and not main)):
+            if not (main and all(alike)) and (any(alike) or not free or not unqualified or (rivals and not main)):
                 measure.group += (rest,)
             elif not main or (rivals and rest.casefold().startswith("test")):
                 fact = f"whether {measure.heading.text!r} describes the same result as the figures beside it"
                 measure.doubt = Doubt(fact, measure.heading.fields)
         kinds = {other.heading.average for other in (measure, *beside) if other.field not in OVERALL}
-        if average and (any(rival.rest == rest for rival in rivals) or kinds >= {"macro", "weighted"}):
+        if average and (any(rival.rest == rest for rival in rivals) or kinds.issuperset(AVERAGES)):
             measure.group += (f"{average} average".replace("mean ", ""),)
 
 
@@ -68,14 +67,14 @@ def read_averages(entry: Entry, group: Sequence[Measure]) -> None:
     by_class = {metric: average for metric, average in said.items() if metric not in OVERALL and metric != "auc"}
     if entry.cells.get("kind") or not any(said.values()):
         return
-    if kind := next((average for average in by_class.values() if average in ("macro", "weighted")), None):
+    if kind := next((average for average in by_class.values() if average in AVERAGES), None):
         entry.cells["kind"] = kind
         if others := tuple(metric for metric, average in by_class.items() if average != kind):
-            entry.doubts.append(Doubt(f"whether all the figures are {kind} averages", others))
+            entry.doubt(f"whether all the figures are {kind} averages", *others)
     elif [metric for metric, average in said.items() if average] == ["ppv"]:
-        entry.doubts.append(Doubt("whether average precision is the area under the precision-recall curve", ("ppv",)))
+        entry.doubt("whether average precision is the area under the precision-recall curve", "ppv")
     elif said.get("accuracy") == "" and any(by_class.values()):
         entry.cells["kind"] = "macro"
-        entry.doubts.append(Doubt("whether the averages are plain ones over the classes"))
+        entry.doubt("whether the averages are plain ones over the classes")
     else:
         entry.cells["kind"] = "mean"

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from harness.audit.claims.claim import SIZES, Doubt
+from harness.audit.claims.claim import AVERAGES, SIZES
 from harness.audit.claims.reading.cells import count_in, is_value, plain
 from harness.audit.claims.reading.entry import MAY_BE_MEANS, Entry
 from harness.audit.claims.reading.headings import FIGURES, compares, heading, names_spread
 from harness.metrics import OVERALL, metric_title
 from harness.tables.table import header_key
+
+CLASS_FIELDS = frozenset({"classes", "class_sizes"})
 
 _FOLD = re.compile(r"\b(?:folds?|run)[\s_#-]*(\d{1,3})\b", re.IGNORECASE)
 _AVERAGE = re.compile(
@@ -18,9 +20,8 @@ _AVERAGE = re.compile(
 )
 _WHOLE = re.compile(r"overall|(?-i:[Aa]ll)|(?:grand )?totals?|sum", re.IGNORECASE)  # ALL is a leukaemia
 _SUM = re.compile(r"(?:grand )?totals?|sum", re.IGNORECASE)
-_NO_CLAIM = re.compile(
-    r"(?:median|min(?:imum)?|max(?:imum)?|range|iqr|(?:micro|samples)[ -]?(?:average|avg)?)\W*", re.I
-)
+_NO_CLAIM = re.compile(r"(?i)(?:median|min(?:imum)?|max(?:imum)?|range|iqr|(?:micro|samples)[ -]?(?:average|avg)?)\W*")
+_CLASS = re.compile(r"class:? +(\S.*)", re.IGNORECASE)
 
 
 def read_names(entries: Sequence[Entry], typed: bool, defaults: Mapping[str, str]) -> tuple[list[Entry], list[str]]:
@@ -29,7 +30,7 @@ def read_names(entries: Sequence[Entry], typed: bool, defaults: Mapping[str, str
     notes: list[str] = []
     supported = any(header_key(entry.headers.get("total", "")) == "support" for entry in entries)
     # Rows above a macro or weighted average are classes, whatever their column is called.
-    averaged = [_AVERAGE.fullmatch(entry.names[-1]) if entry.names else None for entry in entries]
+    averaged = [_AVERAGE.fullmatch(entry.name) for entry in entries]
     over_classes = len(entries) > 2 and not averaged[0] and any(found and found[1] for found in averaged[-2:])
     folds = any(_FOLD.search(name) for entry in entries for name in entry.names)
     supported |= over_classes and not folds and len({entry.row for entry in entries}) == len(entries)
@@ -47,7 +48,7 @@ def read_names(entries: Sequence[Entry], typed: bool, defaults: Mapping[str, str
             continue
         cells["id"] = " ".join(entry.names)
         if supported and not typed and entry.names:
-            cells.setdefault("label", entry.names[-1])
+            cells.setdefault("label", entry.name)
         if not cells.get("fold") and not has_kinds and (fold := _FOLD.search(cells["id"])):
             cells["fold"] = fold[1]
         if not typed:
@@ -62,27 +63,27 @@ def read_names(entries: Sequence[Entry], typed: bool, defaults: Mapping[str, str
     for entry in kept:
         key = ("task",) if typed else ("model", "fold")
         groups.setdefault(tuple(entry.cells.get(name, "") for name in key), []).append(entry)
+    merged: set[Entry] = set()
     for group in groups.values():
         notes += _read_supports(group, typed)
         _count_classes(group, typed, defaults)
         if not typed:
             _doubt_class_averages(group)
-    merged = {id(entry) for group in groups.values() for entry in _merge_overall(group) if not typed}
-    return [entry for entry in kept if id(entry) not in merged], list(dict.fromkeys(notes))
+            merged.update(_merge_overall(group))
+    return [entry for entry in kept if entry not in merged], list(dict.fromkeys(notes))
 
 
 def _sums_up(entry: Entry, adds: bool) -> bool:
     sized = any(plain(entry.cells.get(name, "")) for name in SIZES)
-    last = entry.names[-1] if entry.names else ""
-    if compares(last) or names_spread(last) or _NO_CLAIM.fullmatch(last):
-        return len(last) > 1
+    if compares(entry.name) or names_spread(entry.name) or _NO_CLAIM.fullmatch(entry.name):
+        return len(entry.name) > 1
     if any(compares(name) for name in entry.names if len(name) > 1):
         return True
-    return adds and not sized and bool(_SUM.fullmatch(last))  # with a size of its own, a total can be checked
+    return adds and not sized and bool(_SUM.fullmatch(entry.name))  # with a size of its own, a total can be checked
 
 
 def _read_paper_row(entry: Entry) -> None:
-    cells, last = entry.cells, entry.names[-1] if entry.names else ""
+    cells, last = entry.cells, entry.name
     figures = [name for name in cells if name in FIGURES]
     named = heading(last)
     # scikit-learn prints the accuracy under the F1 scores.
@@ -90,15 +91,12 @@ def _read_paper_row(entry: Entry) -> None:
     if alone and named and named.fields[0] in (*OVERALL, "auc") and _WHOLE.fullmatch(named.rest or "all"):
         text, place = cells[figures[0]], entry.places[figures[0]]
         for name in (*figures, "label"):
-            cells.pop(name, None)
-            entry.places.pop(name, None)
+            entry.remove(name)
         cells[named.fields[0]], entry.places[named.fields[0]], entry.headers[named.fields[0]] = text, place, last
         entry.doubts.clear()
         entry.names = entry.names[:-1]
         cells["overall"] = "yes"
-    if found := next(
-        filter(None, (re.fullmatch(r"class:? +(\S.*)", name, re.IGNORECASE) for name in entry.names)), None
-    ):
+    if found := next(filter(None, map(_CLASS.fullmatch, entry.names)), None):
         cells.setdefault("label", found[1])
         entry.names = [found[1] if name == found[0] else name for name in entry.names]
     own = [name for name in entry.names if name != cells.get("label")]
@@ -114,8 +112,8 @@ def _as_average(entry: Entry, after_folds: bool) -> dict[str, str]:
             return {"label": "", "kind": kind}
         if average or (whole and after_folds):
             return {"kind": kind or "mean"}
-        if whole:
-            entry.doubts += [MAY_BE_MEANS] * ("total" not in entry.cells)
+        if whole and "total" not in entry.cells:
+            entry.doubts.append(MAY_BE_MEANS)
     return {}
 
 
@@ -127,8 +125,9 @@ def _label_by_number(entries: Sequence[Entry], defaults: Mapping[str, str]) -> N
         if entry.names and not entry.cells.get("kind") and not entry.cells.keys() & {*OVERALL, "label"}:
             rows.setdefault(entry.row, []).append(entry)
     for row in rows.values():
-        for entry in row if len(row) == count > 2 and all(len(entry.places) == 1 for entry in row) else ():
-            entry.cells |= {"label": entry.names[-1], "model": " ".join(entry.names[:-1])}
+        if len(row) == count > 2 and all(len(entry.places) == 1 for entry in row):
+            for entry in row:
+                entry.cells |= {"label": entry.name, "model": " ".join(entry.names[:-1])}
 
 
 def _read_supports(group: Sequence[Entry], typed: bool) -> list[str]:
@@ -138,26 +137,29 @@ def _read_supports(group: Sequence[Entry], typed: bool) -> list[str]:
     if not classes or None in sizes or (header := classes[0].headers["total"]) == "total":
         return []
     one_table = len({entry.cells["label"] for entry in classes}) == len(classes)
-    if header_key(header) != "support" and not (one_table and len(set(sizes)) > 1):
-        for entry in classes if len(classes) > 1 else ():
+    is_support = header_key(header) == "support"
+    if not is_support and len(classes) == 1:
+        return []
+    if not is_support and not (one_table and len(set(sizes)) > 1):
+        for entry in classes:
             entry.cells["total"] = ""
-        return [f"{header!r} is not used for the classes' rows. Name it `positives` or `total`."] * (len(classes) > 1)
+        return [f"{header!r} is not used for the classes' rows. Name it `positives` or `total`."]
     # Only a printed total shows that no class is left out; scikit-learn then prints an accuracy too.
     total = sum(filter(None, sizes))
     whole = [e for e in group if not e.cells.get("label") and count_in(e.cells.get("total", "")) == total]
-    reported = header_key(header) == "support" and not typed and not any("accuracy" in e.cells for e in group)
-    for entry in whole if reported else ():
-        entry.cells["total"] = ""
-    complete = one_table and bool(whole) and not reported
+    unproven = is_support and not typed and not any("accuracy" in e.cells for e in group)
+    complete = one_table and bool(whole) and not unproven
+    for entry in whole:
+        if unproven:
+            entry.cells["total"] = ""
+        elif complete and all(sizes) and len(sizes) > 1:
+            entry.cells["class_sizes"] = "/".join(map(str, sizes))
     for entry in classes:
-        entry.cells |= {"positives": entry.cells["total"], "total": str(total) * complete}
+        entry.cells |= {"positives": entry.cells["total"], "total": str(total) if complete else ""}
         if not (typed or entry.cells.get("kind") or entry.cells.keys() & OVERALL or entry.has_spread):
             entry.cells["kind"] = "single"
         entry.places["positives"] = entry.places.pop("total")
-    for entry in whole if complete and all(sizes) and len(sizes) > 1 else ():
-        entry.cells["class_sizes"] = "/".join(map(str, sizes))
-    said = header_key(header) == "support"
-    return [] if said else [f"{header!r} is read as the number of test images in each row's class."]
+    return [] if is_support else [f"{header!r} is read as the number of test images in each row's class."]
 
 
 def _count_classes(group: Sequence[Entry], typed: bool, defaults: Mapping[str, str]) -> None:
@@ -167,15 +169,13 @@ def _count_classes(group: Sequence[Entry], typed: bool, defaults: Mapping[str, s
         for entry in group:
             if (label := entry.cells.get("label")) and not any(entry.cells.get(name) for name in SIZES):
                 entry.cells |= {"positives": sizes[labels.index(label)], "class_sizes": defaults["class_sizes"]}
-                order = Doubt("whether the sizes are those of the table's classes, in its order", ("positives",))
-                entry.doubts += [order] * (len(set(sizes)) > 1)
-    if defaults.keys() & {"classes", "class_sizes"} or any(
-        e.headers.keys() & {"classes", "class_sizes"} for e in group
-    ):
-        return
+                if len(set(sizes)) > 1:
+                    entry.doubt("whether the sizes are those of the table's classes, in its order", "positives")
+    stated = CLASS_FIELDS & set(defaults).union(*(entry.headers for entry in group))
     summed = any(not entry.cells.get("label") and entry.cells.get("total", "?") for entry in group)
-    for entry in group if len(labels) > 2 and (typed or summed) else ():
-        entry.cells["classes"] = str(len(labels))
+    if not stated and len(labels) > 2 and (typed or summed):
+        for entry in group:
+            entry.cells["classes"] = str(len(labels))
 
 
 def _doubt_class_averages(group: Sequence[Entry]) -> None:
@@ -185,12 +185,12 @@ def _doubt_class_averages(group: Sequence[Entry]) -> None:
         if len(classes) > 2 and all(metric in entry.cells for entry in classes):
             for entry in (entry for entry in group if not entry.cells.get("label") and metric in entry.cells):
                 fact = f"whether {metric_title(metric)} is that of all classes together, or an average over them"
-                entry.doubts.append(Doubt(fact, (metric,)))
+                entry.doubt(fact, metric)
 
 
 def _merge_overall(group: Sequence[Entry]) -> list[Entry]:
     """A line with the accuracy alone completes the rows of averages. The entries that are used up by that."""
-    averages = [entry for entry in group if entry.cells.get("kind") in ("macro", "weighted")]
+    averages = [entry for entry in group if entry.cells.get("kind") in AVERAGES]
     used = [entry for entry in group if averages and "overall" in entry.cells]
     for entry in used:
         for metric in entry.cells.keys() & FIGURES:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from harness.audit.claims.claim import Doubt
+from harness.audit.claims.claim import AVERAGES
 from harness.audit.claims.reading.cells import plain
 from harness.audit.claims.reading.entry import MAY_BE_MEANS, Entry
 from harness.audit.claims.reading.headings import heading, metric_words
@@ -33,15 +33,13 @@ _MIXED = re.compile(
     r"|train\w*|at an?|for|another|other)\b|;",
     re.IGNORECASE,
 )
-_SEVERAL = Doubt("whether these figures describe one model on one test set")
 
 
 @cache
 def _patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
     names = "|".join(re.escape(word).replace(r"\ ", r"(?:'?s?[\s-]?)") for word in metric_words())
-    metric = (
-        rf"(?<![\w-])(?:(?:macro|weighted|mean|average)[\s-])*(?:{names})(?![\w-])(?:\s*\((?:{names}|[a-z]{{2,5}})\))?"
-    )
+    abbreviation = rf"\s*\((?:{names}|[a-z]{{2,5}})\)"
+    metric = rf"(?<![\w-])(?:(?:macro|weighted|mean|average)[\s-])*(?:{names})(?![\w-])(?:{abbreviation})?"
     metrics = rf"{metric}(?:{_AND}(?:an?\s+|the\s+)?{metric})*"
     numbers = rf"{_NUMBER}(?:{_AND}(?>{_NUMBER})(?!\s+{metric}))*"
     number_first = rf"(?P<number>{_NUMBER})\s+(?:(?:of|for|in)\s+)?(?P<metric>{metric})"
@@ -71,13 +69,14 @@ def read_sentences(text: str, sure: bool) -> Iterator[Entry]:
                 entries.append(Entry({}, quote=sentence))
             entries[-1].cells[metric] = number
             statements.setdefault(len(entries), set()).add(at)
-            if found.average in ("macro", "weighted") or (found.average and metric == "ppv"):
-                entries[-1].doubts.append(Doubt(f"what {name!r} is an average of", (metric,)))
+            if found.average in AVERAGES or (found.average and metric == "ppv"):
+                entries[-1].doubt(f"what {name!r} is an average of", metric)
         for entry in entries:
             listed = len(entry.cells) > 2 and len(statements[1]) == 1
-            mixed = not (sure or listed) or len(entries) > 1 or _MIXED.search(sentence)
-            entry.doubts += [_SEVERAL] if mixed else []
-            entry.doubts += [MAY_BE_MEANS] * bool(re.search(r"\b(?:mean|average|fold)", sentence))
+            if not (sure or listed) or len(entries) > 1 or _MIXED.search(sentence):
+                entry.doubt("whether these figures describe one model on one test set")
+            if re.search(r"\b(?:mean|average|fold)", sentence):
+                entry.doubts.append(MAY_BE_MEANS)
             # A bare whole number is more often a count or a citation.
             if any(re.search("[.%·]", number) for number in entry.cells.values()):
                 yield entry

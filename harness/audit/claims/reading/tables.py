@@ -17,6 +17,7 @@ from harness.audit.claims.reading.headings import (
     FIGURES,
     Heading,
     compares,
+    figure_headings,
     heading,
     is_abbreviation,
     measures_else,
@@ -29,7 +30,7 @@ from harness.audit.claims.reading.measures import Measure, are_uneven, join_qual
 from harness.audit.claims.rounding import agree
 from harness.audit.documents.model import Cell
 from harness.errors import InputError
-from harness.metrics import CHECKED
+from harness.metrics import CHECKED, metric_title
 from harness.tables.table import header_key
 
 MAX_MEASURES = 2000
@@ -51,51 +52,47 @@ class Results:
 
 
 def read_block(block: Block) -> Results:
-    for index, row in block.rows.items() if block.typed else ():
-        if max(row) > (last := max(block.header[0])) and len(row) > 1:
+    for index, row in block.rows.items():
+        if block.typed and max(row) > (last := max(block.header[0])) and len(row) > 1:
             hint = "Put quotes around cells with commas."
             raise InputError(f"row {index + 1} has {max(row) + 1} cells under a header of {last + 1}. {hint}")
     across = {column: block.headers(column) for column in block.columns}
-    values = [column for column in across if block.holds_values(column)]
-    naming = [c for c in across if c not in values and sum(map(names_figure, block.texts(c))) > 1 and not block.typed]
-    values = [column for column in values if not naming or column > naming[0]] or values
+    values = block.value_columns
+    metrics = [c for c in across if c not in values and sum(map(names_figure, block.texts(c))) > 1 and not block.typed]
+    values = [column for column in values if not metrics or column > metrics[0]] or values
     leading = [column for column in across if not values or column < values[0]]
     leading = [column for column in leading if not block.holds_values(column)]
     down = {index: _row_names(block, index, leading) for index in block.rows}
-    by_column, by_row = (
-        {found.fields for names in lines for name in names if (found := heading(name)) and found.is_figure}
-        for lines in ([across[column] for column in across if block.typed or column in values], down.values())
-    )
+    over_values = [names for column, names in across.items() if block.typed or column in values]
+    by_column, by_row = ({found.fields for found in figure_headings(lines)} for lines in (over_values, down.values()))
     if not (by_column or by_row) or not (block.typed or _is_about_results([*across.values(), *down.values()])):
         return Results()
     if len(by_row) > len(by_column):
         rows = [Line(index, names) for index, names in down.items()]
         # A header that is centred over two columns may have been given to the left one alone.
-        subjects = [Line(column, across[column] or across.get(column - 1, []) * (column > 1)) for column in values]
+        left = {column + 1: names for column, names in across.items() if column > 0}
+        subjects = [Line(column, across[column] or list(left.get(column, ()))) for column in values]
         return _Reader(block, turned=True).read(rows, subjects)
-    reader = _Reader(block, turned=False)
     columns = [Line(column, names) for column, names in across.items() if block.texts(column)]
-    reader.naming = [line for line in columns if _names_rows(block, line, columns)]
-    texts = [line for line in columns if not (block.holds_values(line.index) or _field_of(block, line))]
-    reader.naming = reader.naming or [line for line in texts if not any(map(names_figure, line.names))][:1] * (
-        not block.typed
-    )
-    return reader.read([line for line in columns if line not in reader.naming], [Line(i, []) for i in block.rows])
+    naming = [line for line in columns if _names_rows(block, line, columns)]
+    if not naming and not block.typed:
+        texts = [line for line in columns if not (block.holds_values(line.index) or _field_of(block, line))]
+        naming = [line for line in texts if not any(map(names_figure, line.names))][:1]
+    rows = [Line(index, _row_names(block, index, [line.index for line in naming])) for index in block.rows]
+    return _Reader(block, turned=False, naming=naming).read([line for line in columns if line not in naming], rows)
 
 
 def _is_about_results(lines: Sequence[Sequence[str]]) -> bool:
     """One word that looks like a metric is not enough: `SE`, `F1` beside `F2`, `Sensitivity to cold`."""
-    names = {name for line in lines for name in line}
-    named = [found for name in names if (found := heading(name)) and found.is_figure]
+    named = figure_headings(lines)
     fields = {name for found in named for name in found.fields}
     if "sensitivity" in fields and fields & {"specificity", "ppv"}:
         return True
-    numbered = any(re.fullmatch(r"[A-Z][2-9]", name) for name in names)
+    numbered = any(re.fullmatch(r"[A-Z][2-9]", name) for names in lines for name in names)
     clear = [found for found in named if not is_abbreviation(found.text) and not (numbered and found.text == "F1")]
     by_class = sum(bool(re.fullmatch(r"(?i)(?:class )?\d", found.rest)) for found in clear) > 1
-    return (
-        any(not found.rest or found.fields[0] in ("accuracy", "auc") for found in clear) or by_class or len(clear) > 2
-    )
+    plainly = any(not found.rest or found.fields[0] in ("accuracy", "auc") for found in clear)
+    return plainly or by_class or len(clear) > 2
 
 
 def _row_names(block: Block, index: int, columns: Sequence[int]) -> list[str]:
@@ -106,7 +103,7 @@ def _row_names(block: Block, index: int, columns: Sequence[int]) -> list[str]:
 
 def _field_of(block: Block, line: Line) -> Heading | None:
     """A paper's `Test`, `Average` or `Classes` need not mean what that column of a claims file does."""
-    found = heading(line.names[-1]) if line.names else None
+    found = heading(line.name)
     if not found or found.is_figure:
         return found
     name, texts = found.fields[0], block.texts(line.index)
@@ -122,12 +119,12 @@ def _field_of(block: Block, line: Line) -> Heading | None:
 def _names_rows(block: Block, line: Line, columns: Sequence[Line]) -> bool:
     if _field_of(block, line) or any(map(names_figure, line.names)):
         return False
-    header = line.names[-1] if line.names else ""
+    header = line.name
     if block.typed:
         return not block.holds_values(line.index) and near_miss(header) not in (*CHOICES, *CHECKED, "class_sizes")
     first = next(other.index for other in columns if any(map(names_figure, other.names)))
     if not block.holds_values(line.index):
-        again = line.names[-1:] == columns[0].names[-1:]
+        again = line.name == columns[0].name
         return line.index < first or again or bool(_CLASS_HEADER.fullmatch(header))
     lone = line is columns[0] and all(block.holds_values(other.index) for other in columns if other.index < first)
     named = bool(_SETTING.search(header) or _CLASS_HEADER.fullmatch(header))
@@ -153,9 +150,6 @@ class _Reader:
     def read(self, fields: list[Line], subjects: list[Line]) -> Results:
         if len(fields) > MAX_MEASURES:
             raise InputError(f"a table is over the limit of {MAX_MEASURES:,} rows or columns that name metrics.")
-        if not self.turned:
-            for subject in subjects:
-                subject.names = _row_names(self.block, subject.index, [line.index for line in self.naming])
         if not self.block.typed:
             grid = [[plain(self.text(line.index, subject.index)) for subject in subjects] for line in fields]
             fields = with_asides(fields, [list(filter(None, texts)) for texts in grid])
@@ -170,22 +164,22 @@ class _Reader:
         groups: dict[tuple[tuple[str, ...], int], list[Measure]] = {}
         for measure in measures:
             groups.setdefault((measure.group, measure.part), []).append(measure)
-        shared = [m for group in groups.values() if not any(m.heading.is_figure for m in group) for m in group]
+        results = [group for group in groups.values() if any(measure.heading.is_figure for measure in group)]
+        shared = [measure for group in groups.values() if group not in results for measure in group]
         for subject in subjects:
             if self.turned and any(map(measures_else, subject.names)):
                 self.results.unchecked.append(next(filter(measures_else, subject.names)))
                 continue
-            for group in groups.values():
-                if any(measure.heading.is_figure for measure in group):
-                    common = [m for m in shared if m.group == group[0].group[: len(m.group)]]
-                    self.results.entries += self._entries([*group, *common], subject)
+            for group in results:
+                common = [m for m in shared if m.group == group[0].group[: len(m.group)]]
+                self.results.entries += self._entries([*group, *common], subject)
         return self.results
 
     def _carry_down(self, rows: Sequence[Line]) -> None:
         """A group's name stands in its first row only."""
         for above, line in pairwise(rows):
             start = min(self.block.rows[line.index]) - min(self.block.rows[rows[0].index])
-            section = bool(self.block.sections[line.index])
+            section = 1 if self.block.sections[line.index] else 0  # its first name
             same = self.block.sections[line.index] == self.block.sections[above.index]
             if start > 0 and same and section < len(line.names) < len(above.names):
                 line.names = [*above.names[: section + len(above.names) - len(line.names)], *line.names[section:]]
@@ -194,12 +188,12 @@ class _Reader:
         measures: list[Measure] = []
         for before, line in zip([None, *lines], lines, strict=False):
             follows = bool(measures) and measures[-1].line is before
-            if follows and line.names and names_spread(line.names[-1]):
+            if follows and names_spread(line.name):
                 measures[-1].spreads.append(line.index)
             elif measure := self._measure(line):
                 measures.append(measure)
             elif any(is_value(self.text(line.index, subject.index)) for subject in subjects):
-                self.results.unchecked.append(" ".join(line.names[-1:] if self.turned else line.names) or "(no header)")
+                self.results.unchecked.append((line.name if self.turned else " ".join(line.names)) or "(no header)")
         measures = self._without_errors(measures)
         self.results.uneven = not self.turned and are_uneven(measures)
         join_qualified(measures)
@@ -218,24 +212,22 @@ class _Reader:
             inner = names[at + 1 :]
             if any(map(measures_else, inner)) or any(map(compares, names[:at])):
                 return None
-            others = [
-                name for name in (*names[:at], *inner) if not _ESTIMATE.fullmatch(name) and not names_figure(name)
-            ]
-            return Measure(line, replace(found, text=f"{found.text} (%)") if "%" in inner else found, tuple(others))
-        if not names:
-            return None
+            others = tuple(n for n in (*names[:at], *inner) if not _ESTIMATE.fullmatch(n) and not names_figure(n))
+            return Measure(line, replace(found, text=f"{found.text} (%)") if "%" in inner else found, others)
+        group = tuple(names[:-1])
         if self.turned:
-            found = heading(names[-1])
-            return Measure(line, found, tuple(names[:-1])) if found and found.fields == ("total",) else None
+            found = heading(line.name)
+            return Measure(line, found, group) if found and found.fields == ("total",) else None
         if found := _field_of(self.block, line):
-            return Measure(line, found, tuple(names[:-1]))
-        meant = near_miss(names[-1])
-        if meant and self.block.typed and (meant in CHOICES or self.block.holds_values(line.index) or meant in CHECKED):
-            raise InputError(f"unknown column {names[-1]!r}. Did you mean {meant!r}? Rename or remove it.")
-        if meant in CHECKED and meant and len(names[-1]) > 6:
-            self.results.notes.append(f"{names[-1]!r} is read as {CHECKED[meant].title}.")
-            doubt = Doubt(f"whether {names[-1]!r} stands for {CHECKED[meant].title}", (meant,))
-            return Measure(line, Heading(names[-1], (meant,)), tuple(names[:-1]), doubt=doubt)
+            return Measure(line, found, group)
+        if not (meant := near_miss(line.name)):
+            return None
+        if self.block.typed and (meant in CHOICES or meant in CHECKED or self.block.holds_values(line.index)):
+            raise InputError(f"unknown column {line.name!r}. Did you mean {meant!r}? Rename or remove it.")
+        if meant in CHECKED and len(line.name) > 6:
+            self.results.notes.append(f"{line.name!r} is read as {metric_title(meant)}.")
+            doubt = Doubt(f"whether {line.name!r} stands for {metric_title(meant)}", (meant,))
+            return Measure(line, Heading(line.name, (meant,)), group, doubt=doubt)
         return None
 
     def _without_errors(self, measures: list[Measure]) -> list[Measure]:
@@ -245,10 +237,9 @@ class _Reader:
         if short and (fields["sensitivity"] or set(fields) <= {"auc", "total"}):
             self.results.unchecked.append(short[0].heading.text)
             return [m for m in measures if m not in short]
-        for measure in (
-            short if fields["specificity"] < len(short) or (fields["auc"] and not fields["specificity"]) else ()
-        ):
-            measure.doubt = Doubt("whether SE is sensitivity or a standard error", ("sensitivity",))
+        if fields["specificity"] < len(short):
+            for measure in short:
+                measure.doubt = Doubt("whether SE is sensitivity or a standard error", ("sensitivity",))
         return measures
 
     def _entries(self, group: Sequence[Measure], subject: Line) -> Iterator[Entry]:
@@ -263,16 +254,14 @@ class _Reader:
             self._add(entry, measure, subject)
             if lacking and measure.field in entry.cells.keys() & FIGURES and not self.block.typed:
                 fact = f"what {measure.heading.text!r} is, as another column has that metric"
-                entry.doubts.append(Doubt(fact, measure.heading.fields))
+                entry.doubt(fact, *measure.heading.fields)
         figures = [cell for name, cell in entry.places.items() if name in FIGURES]
         if figures and all((cell.column if self.turned else cell.row) < subject.index for cell in figures):
             return  # merged cells, which the line before has given
+        uneven = len({(cell.rows, cell.columns) for cell in figures}) > 1
         for name, cell in entry.places.items():
-            if (
-                name in FIGURES
-                and len({(other.rows, other.columns) for other in figures}) > 1 < cell.rows * cell.columns
-            ):
-                entry.doubts.append(Doubt(f"which result the merged cell {cell.text!r} describes", (name,)))
+            if uneven and name in FIGURES and cell.rows * cell.columns > 1:
+                entry.doubt(f"which result the merged cell {cell.text!r} describes", name)
         read_averages(entry, group)
         if figures or self.block.typed:
             yield entry
@@ -282,15 +271,14 @@ class _Reader:
         if self.turned:
             return [name for name in subject.names if not _ESTIMATE.fullmatch(name)]
         names = list(subject.names)
-        again = [line for line in self.naming if line.names[-1:] == self.naming[0].names[-1:] and line.names]
-        if (
-            again and again[-1].index > self.first_figure > again[0].index
-        ):  # tables side by side, each with its own names
+        again = [line for line in self.naming if line.names and line.name == self.naming[0].name]
+        # Tables side by side each have their own names.
+        if again and again[-1].index > self.first_figure > again[0].index:
             start = max((line.index for line in again if line.index < group[0].line.index), default=0)
             beside = [line.index for line in self.naming if start <= line.index < group[0].line.index]
             names = _row_names(self.block, subject.index, beside)
         for line in self.naming:
-            text, header = plain(self.text(line.index, subject.index)), " ".join(line.names[-1:])
+            text, header = plain(self.text(line.index, subject.index)), line.name
             if text in names and _CLASS_HEADER.fullmatch(header) and not re.search(r"\bvs?\b|versus|class", text):
                 entry.cells["label"] = text
             elif text in names and is_value(text) and header:
@@ -315,11 +303,11 @@ class _Reader:
                     self._differs(entry, name, measure.heading.text, part)
                 continue
             entry.cells[name], entry.headers[name], entry.places[name] = part, measure.heading.text, cell
-            entry.doubts += [measure.doubt] if measure.doubt else []
+            if measure.doubt:
+                entry.doubts.append(measure.doubt)
             if measure.heading.size and name in _COUNTED_BY:
                 entry.cells.setdefault(_COUNTED_BY[name], str(measure.heading.size))
-                fact = f"what the n in {measure.heading.text!r} counts"
-                entry.doubts.append(Doubt(fact, (_COUNTED_BY[name],)))
+                entry.doubt(f"what the n in {measure.heading.text!r} counts", _COUNTED_BY[name])
 
     def _differs(self, entry: Entry, name: str, header: str, text: str) -> None:
         first = entry.headers.get(name, name)

@@ -4,10 +4,9 @@ import re
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from harness.audit.documents.cells import is_value
+from harness.audit.documents.inline import is_number_or_gap
 from harness.audit.documents.pdf.page import Rules, Word
-from harness.audit.documents.pdf.regions import Line
-from harness.audit.documents.pdf.text import Phrase
+from harness.audit.documents.pdf.phrases import Line, Phrase
 
 _OPEN_END = re.compile(r"(?:[±=<>≤≥/,;(\[~]|\d ?[-–]|\bto)$")
 
@@ -16,6 +15,10 @@ _OPEN_END = re.compile(r"(?:[±=<>≤≥/,;(\[~]|\d ?[-–]|\bto)$")
 class Column:
     left: float
     right: float
+
+    @property
+    def middle(self) -> float:
+        return (self.left + self.right) / 2
 
 
 @dataclass(eq=False)
@@ -29,12 +32,15 @@ class Box:
     bottom: int = 0
     under: list["Box"] = field(default_factory=list)
 
+    @property
+    def columns(self) -> range:
+        return range(self.first, self.last + 1)
+
 
 def cells_in(line: Line, rules: Rules) -> Line:
     """The line parted at vertical rules, at gaps wider than a space, and between two numbers."""
     words = [word for phrase in line for word in phrase.words]
-    size, y = max(phrase.size for phrase in line), line[0].y - 0.3 * line[0].size
-    walls = [rule.at for rule in rules.vertical if rule.start < y < rule.end]
+    size, walls = max(phrase.size for phrase in line), rules.walls_at(line[0].waist)
     groups = [words[:1]]
     for before, word in pairwise(words):
         gap = (word.left - before.right) / size
@@ -47,23 +53,23 @@ def cells_in(line: Line, rules: Rules) -> Line:
     return list(map(Phrase, groups))
 
 
-def touched(phrase: Phrase, columns: list[Column]) -> list[int]:
+def _touched(phrase: Phrase, columns: list[Column]) -> list[int]:
     return [index for index, column in enumerate(columns) if phrase.overlap(column.left, column.right) > 0]
 
 
 def find_columns(body: list[Line]) -> list[Column]:
     """The fullest rows found them. A cell that touches two of them is merged, and widens neither."""
     columns: list[Column] = []
-    for line in sorted(body, key=lambda line: (-sum(phrase.is_figure for phrase in line), -len(line))):
+    for line in sorted(body, key=lambda line: (-sum(phrase.is_number for phrase in line), -len(line))):
         for phrase in line:
-            found = touched(phrase, columns)
+            found = _touched(phrase, columns)
             if not found:
                 columns = sorted([*columns, Column(phrase.left, phrase.right)], key=lambda column: column.left)
             elif len(found) == 1:
                 column = columns[found[0]]
                 column.left, column.right = min(column.left, phrase.left), max(column.right, phrase.right)
     for index in reversed(range(len(columns) - 1)):
-        spans = [[set(touched(phrase, columns)) & {index, index + 1} for phrase in line] for line in body]
+        spans = [[set(_touched(phrase, columns)) & {index, index + 1} for phrase in line] for line in body]
         apart = sum({index} in line and {index + 1} in line for line in spans)
         if sum({index, index + 1} in line for line in spans) > apart:
             columns[index : index + 2] = [Column(columns[index].left, columns[index + 1].right)]
@@ -74,21 +80,21 @@ def fitted(columns: list[Column], header: list[Line], body: list[Line]) -> list[
     """A column of intervals without a header joins its figures, and a header without figures gets a column."""
     columns = list(columns)
     for index in reversed(range(1, len(columns))):
-        own = [phrase.text for line in body for phrase in line if touched(phrase, columns) == [index]]
-        heads = [touched(phrase, columns) for line in header for phrase in line]
+        own = [phrase.text for line in body for phrase in line if _touched(phrase, columns) == [index]]
+        heads = [_touched(phrase, columns) for line in header for phrase in line]
         headed = any(index in found and index - 1 not in found for found in heads) and [index - 1] in heads
         if own and all(text[:1] in "([±" for text in own) and not headed:
             columns[index - 1 : index + 1] = [Column(columns[index - 1].left, columns[index].right)]
     for line in header[-1:]:
         for phrase in line:
-            if not touched(phrase, columns):
-                near = nearest(phrase, columns)
-                if any(near in touched(other, columns) for other in line) or phrase.right < columns[0].left - 30:
+            if not _touched(phrase, columns):
+                near = _nearest(phrase, columns)
+                if any(near in _touched(other, columns) for other in line) or phrase.right < columns[0].left - 30:
                     columns = sorted([*columns, Column(phrase.left, phrase.right)], key=lambda column: column.left)
     return columns
 
 
-def nearest(phrase: Phrase, columns: list[Column]) -> int:
+def _nearest(phrase: Phrase, columns: list[Column]) -> int:
     return max(range(len(columns)), key=lambda index: phrase.overlap(columns[index].left, columns[index].right))
 
 
@@ -97,7 +103,7 @@ def boxes_in(line: Line, columns: list[Column], divide: bool) -> list[Box]:
     boxes: list[Box] = []
     for whole in line:
         for phrase in _divided(whole, columns) if divide else [whole]:
-            found = touched(phrase, columns) or [nearest(phrase, columns)]
+            found = _touched(phrase, columns) or [_nearest(phrase, columns)]
             if boxes and (boxes[-1].first, boxes[-1].last) == (found[0], found[-1]):
                 boxes[-1].phrases[-1] = Phrase(boxes[-1].phrases[-1].words + phrase.words)
             else:
@@ -110,7 +116,7 @@ def boxes_in(line: Line, columns: list[Column], divide: bool) -> list[Box]:
 
 
 def _divided(phrase: Phrase, columns: list[Column]) -> list[Phrase]:
-    found = touched(phrase, columns)
+    found = _touched(phrase, columns)
     words, parts = phrase.words, []
     for index in found[:-1]:
         start, end = columns[index].right, columns[index + 1].left
@@ -130,7 +136,11 @@ def _divided(phrase: Phrase, columns: list[Column]) -> list[Phrase]:
 def _may_start(before: Word, word: Word) -> bool:
     if word.left - before.right < 0.12 * word.size or word.raised or _OPEN_END.search(before.text):
         return False
-    return word.text[0].isupper() or (is_value(word.text) and word.text[0] not in "([") or before.text.endswith(")")
+    return (
+        word.text[0].isupper()
+        or (is_number_or_gap(word.text) and word.text[0] not in "([")
+        or before.text.endswith(")")
+    )
 
 
 def header_boxes(header: list[Line], columns: list[Column], names: int, rules: Rules, doubts: list[str]) -> list[Box]:
@@ -141,17 +151,14 @@ def header_boxes(header: list[Line], columns: list[Column], names: int, rules: R
     boxes: list[Box] = []
     highest: dict[int, Box] = {}
     for line in reversed(header):
-        parted = [
-            part
-            for phrase in line
-            for part in ([phrase] if highest.keys() & touched(phrase, columns) else _divided(phrase, columns))
-        ]
+        parted: Line = []
+        for phrase in line:
+            parted += [phrase] if highest.keys() & _touched(phrase, columns) else _divided(phrase, columns)
         found = boxes_in(parted, columns, divide=False)
-        if len(found) < len(parted) and any(box.first for box in found if len(box.phrases[0].words) > 1):
-            crowded = [b for b in found if b.first and b.phrases[0] not in parted and _widest_gap(b.phrases[0]) > 1.5]
-            doubts += [f"two headers, {box.phrases[0].text!r}, stand over one column" for box in crowded]
+        crowded = [b for b in found if b.first and b.phrases[0] not in parted and _widest_gap(b.phrases[0]) > 1.5]
+        doubts += [f"two headers, {box.phrases[0].text!r}, stand over one column" for box in crowded]
         _widen(found, highest, columns, names, rules)
-        unders = [list(dict.fromkeys(highest[i] for i in range(b.first, b.last + 1) if i in highest)) for b in found]
+        unders = [list(dict.fromkeys(highest[i] for i in b.columns if i in highest)) for b in found]
         for box, below in zip(found, unders, strict=True):
             if any(set(below) & set(other) for other in unders if other is not below):
                 doubts.append(f"it is unclear which columns are under {box.phrases[0].text!r}")
@@ -161,7 +168,7 @@ def header_boxes(header: list[Line], columns: list[Column], names: int, rules: R
                 below[0].phrases.insert(0, phrase)
             else:
                 box.under = below
-                highest.update(dict.fromkeys(range(box.first, box.last + 1), box))
+                highest.update(dict.fromkeys(box.columns, box))
                 boxes.append(box)
     depth = max(map(_height, boxes), default=0)
     for box in boxes:
@@ -186,17 +193,15 @@ def _rule_under(phrase: Phrase, limit: float, rules: Rules) -> tuple[float, floa
 
 def _widen(line: list[Box], highest: dict[int, Box], columns: list[Column], names: int, rules: Rules) -> None:
     """A header over a group is seldom as wide as the group. Rules show its extent, or headers that repeat below."""
-    middles = [(column.left + column.right) / 2 for column in columns]
-    heads = [box for box in line if any(index in highest for index in range(box.first, box.last + 1))]
     unsettled = []
-    for box in heads:
+    for box in [box for box in line if highest.keys() & box.columns]:
         phrase = box.phrases[0]
-        limit = min(highest[index].phrases[0].y for index in range(box.first, box.last + 1) if index in highest)
+        limit = min(highest[index].phrases[0].y for index in box.columns if index in highest)
         extent = _rule_under(phrase, limit, rules)
-        walls = [rule.at for rule in rules.vertical if rule.start < phrase.y - 0.3 * phrase.size < rule.end]
+        walls = rules.walls_at(phrase.waist)
         start = max([x for x in walls if x < phrase.middle] + [extent[0] if extent else -1e9])
         end = min([x for x in walls if x > phrase.middle] + [extent[1] if extent else 1e9])
-        inside = [index for index, middle in enumerate(middles) if start < middle < end]
+        inside = [index for index, column in enumerate(columns) if start < column.middle < end]
         alone = not any(start < other.phrases[0].middle < end for other in line if other is not box)
         below = highest.get(box.first) if box.first == box.last else None
         if inside and alone and (extent or walls) and (inside[0] >= names or box.first < names):
@@ -206,18 +211,15 @@ def _widen(line: list[Box], highest: dict[int, Box], columns: list[Column], name
     if not unsettled:
         return
     open_boxes = [box for box, _ in unsettled]
-    taken = {index for box in line if box not in open_boxes for index in range(box.first, box.last + 1)}
+    taken = {index for box in line if box not in open_boxes for index in box.columns}
     free = [index for index in sorted(highest) if index >= names and index not in taken]
     texts = [" ".join(phrase.text for phrase in highest[index].phrases) for index in free]
     starts = [index for index, name in enumerate(texts) if texts.count(name) == len(open_boxes) > 1]
-    starts = [
-        index for index in starts if texts[index] == texts[starts[0]] and highest[free[index]].first == free[index]
-    ]
+    starts = [at for at in starts if texts[at] == texts[starts[0]] and highest[free[at]].first == free[at]]
     groups = [free[a:b] for a, b in pairwise([*starts, 2 * starts[-1] - starts[-2]])] if len(starts) > 1 else []
-    if len(groups) == len(open_boxes) and all(
-        g[0] <= b.first <= g[-1] for g, b in zip(groups, open_boxes, strict=True)
-    ):
-        for box, group in zip(open_boxes, groups, strict=True):
+    pairs = list(zip(open_boxes, groups, strict=False))
+    if len(groups) == len(open_boxes) and all(group[0] <= box.first <= group[-1] for box, group in pairs):
+        for box, group in pairs:
             box.first, box.last = group[0], group[-1]
     elif any(is_group for _, is_group in unsettled) and 2 * len(open_boxes) <= len(free):
         _share(open_boxes, free, columns, highest)
@@ -246,12 +248,8 @@ def _share(boxes: list[Box], free: list[int], columns: list[Column], highest: di
     start = 0
     for box, following in zip(boxes, [*boxes[1:], None], strict=True):
         room = [index for index in free if index >= start and (following is None or index < following.first)]
-        spans = [
-            (a, b)
-            for a in room
-            for b in room
-            if a <= box.first and box.last <= b and b - a == room.index(b) - room.index(a)
-        ]
+        spans = [(a, b) for a in room for b in room if a <= box.first and box.last <= b]
+        spans = [(a, b) for a, b in spans if b - a == room.index(b) - room.index(a)]  # no column between is taken
         if flush:
             spans = [span for span in spans if span[0] == box.first]
         else:

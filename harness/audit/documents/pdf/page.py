@@ -9,15 +9,18 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from pypdfium2 import raw
+from pypdfium2 import PdfMatrix, raw
 
-from harness.audit.documents.pdf.drawn import address, drawn_on
-
+MAX_OBJECTS = 20_000  # looked at in a page or a figure; only a chart has more
+_MAX_DEPTH = 6
 _BOLD_FONT = re.compile(rb"(?i)bold|black|demi|heavy|-medi(?!um)|cmbx|sfbx|[.-]b[i]?(?:\+\d+)?$|-bd")
 _THIN = 2.5
 # Typesetters' symbol fonts give their signs the codes of other characters.
 _SIGNS = {2: "-", 0xAD: "-", 0xFFFE: "-", 0xFE: "+", 0xBC: "=", 0xF0B1: "±", 0xF02D: "−", 0xF025: "%", 0xF06B: "κ"}
 _DIGITS_AS_SIGNS = {"2": "−", "6": "±"}
+
+
+Area = tuple[float, float, float, float]  # left, bottom, right and top
 
 
 @dataclass(slots=True)
@@ -49,6 +52,61 @@ class Rules(NamedTuple):
     vertical: list[Rule]
     shading: list[Rule]  # the upper and lower edges of filled areas
 
+    def walls_at(self, y: float) -> list[float]:
+        return [rule.at for rule in self.vertical if rule.start < y < rule.end]
+
+
+class _Drawn(NamedTuple):
+    """Something that a page draws. A pasted figure often carries a whole page of text, clipped out of sight."""
+
+    handle: Any
+    kind: int
+    outer: Any  # the matrix from its figure to the page
+    clips: tuple[Area, ...]  # those of the figures around it
+
+    def matrix(self) -> Any:
+        raw.FPDFPageObj_GetMatrix(self.handle, own := raw.FS_MATRIX())
+        return PdfMatrix.from_raw(own).multiply(self.outer)
+
+    def is_hidden(self) -> bool:
+        if not self.clips:
+            return False
+        raw.FPDFPageObj_GetBounds(self.handle, *(bounds := [ctypes.c_float() for _ in range(4)]))
+        left, bottom, right, top = self.outer.on_rect(*(side.value for side in bounds))
+        x, y = (left + right) / 2, (bottom + top) / 2
+        return not all(a - 1 <= x <= c + 1 and b - 1 <= y <= d + 1 for a, b, c, d in (*self.clips, *self.own_clips()))
+
+    def own_clips(self) -> Iterator[Area]:
+        clip, x, y = raw.FPDFPageObj_GetClipPath(self.handle), ctypes.c_float(), ctypes.c_float()
+        for path in range(raw.FPDFClipPath_CountPaths(clip)):
+            points = []
+            if 0 < (count := raw.FPDFClipPath_CountPathSegments(clip, path)) < 20:
+                for index in range(count):
+                    raw.FPDFPathSegment_GetPoint(raw.FPDFClipPath_GetPathSegment(clip, path, index), x, y)
+                    points.append(self.outer.on_point(x.value, y.value))
+                xs, ys = zip(*points, strict=True)
+                yield min(xs), min(ys), max(xs), max(ys)
+
+
+def _address(handle: Any) -> int:
+    return ctypes.addressof(handle.contents) if handle else 0
+
+
+def _drawn_on(page: Any, kinds: set[int], only_in_figures: bool = False) -> Iterator[_Drawn]:
+    def walk(handles: Iterator[Any], outer: Any, clips: tuple[Area, ...], depth: int) -> Iterator[_Drawn]:
+        for handle in handles:
+            kind = raw.FPDFPageObj_GetType(handle)
+            if kind == raw.FPDF_PAGEOBJ_FORM and depth < _MAX_DEPTH:
+                form = _Drawn(handle, kind, outer, clips)
+                count = min(raw.FPDFFormObj_CountObjects(handle), MAX_OBJECTS)
+                inner = (raw.FPDFFormObj_GetObject(form.handle, index) for index in range(count))
+                yield from walk(inner, form.matrix(), (*(clips or [page.get_bbox()]), *form.own_clips()), depth + 1)
+            elif kind in kinds and (depth or not only_in_figures):
+                yield _Drawn(handle, kind, outer, clips)
+
+    count = min(raw.FPDFPage_CountObjects(page.raw), MAX_OBJECTS)
+    return walk((raw.FPDFPage_GetObject(page.raw, index) for index in range(count)), PdfMatrix(), (), 0)
+
 
 def _turned(x: float, y: float, turns: int) -> tuple[float, float]:
     """A point as it lies once text that runs at `turns` right angles is upright."""
@@ -74,9 +132,9 @@ def read_words(page: Any) -> dict[int, list[Word]]:
     text_page = page.get_textpage()
     handle, box, matrix = text_page.raw, raw.FS_RECTF(), raw.FS_MATRIX()
     x, y, name = ctypes.c_double(), ctypes.c_double(), ctypes.create_string_buffer(200)
-    in_figures = drawn_on(page, {raw.FPDF_PAGEOBJ_TEXT}, only_in_figures=True)
+    in_figures = _drawn_on(page, {raw.FPDF_PAGEOBJ_TEXT}, only_in_figures=True)
     west, south, east, north = page.get_bbox()  # some publishers leave a whole page of text beside the page
-    hidden = {address(text.handle) for text in in_figures if text.is_hidden()}
+    hidden = {_address(text.handle) for text in in_figures if text.is_hidden()}
 
     def font(index: int) -> bytes:
         name.value = b""
@@ -86,17 +144,15 @@ def read_words(page: Any) -> dict[int, list[Word]]:
     words: dict[int, list[Word]] = {}
     word, turns, last_left = None, 0, 0.0
     for index, char in _characters(handle):
-        if char.isspace() or (hidden and address(raw.FPDFText_GetTextObject(handle, index)) in hidden):
+        if char.isspace() or (hidden and _address(raw.FPDFText_GetTextObject(handle, index)) in hidden):
             word = None
             continue
         raw.FPDFText_GetLooseCharBox(handle, index, box)
         raw.FPDFText_GetCharOrigin(handle, index, x, y)
         if word:
             left, baseline = _turned(x.value, y.value, turns)
-            if (
-                abs(baseline - word.y) < 0.1 * word.size
-                and last_left - 0.3 * word.size < left < word.right + 0.2 * word.size
-            ):
+            follows = last_left - 0.3 * word.size < left < word.right + 0.2 * word.size
+            if follows and abs(baseline - word.y) < 0.1 * word.size:
                 if char.isdigit() and word.text[-1].isdigit() and font(index) != font(index - 1):
                     # One of the two is a sign: what is printed as −0.3 or 0.9±0.1 would read 20.3 or 0.960.1.
                     if not word.text[-2:-1].isdigit() and word.text[-2:-1] != ".":
@@ -164,7 +220,7 @@ def _outlines(page: Any) -> Iterator[tuple[list[tuple[float, float]], bool]]:
     """The corners of each visible shape with few of them, and whether it is stroked."""
     x, y, fill, stroke = ctypes.c_float(), ctypes.c_float(), ctypes.c_int(), ctypes.c_int()
     colour = [ctypes.c_uint() for _ in "rgba"]
-    for shape in drawn_on(page, {raw.FPDF_PAGEOBJ_IMAGE, raw.FPDF_PAGEOBJ_PATH}):
+    for shape in _drawn_on(page, {raw.FPDF_PAGEOBJ_IMAGE, raw.FPDF_PAGEOBJ_PATH}):
         if shape.kind == raw.FPDF_PAGEOBJ_IMAGE:  # some printers draw a rule as a stretched pixel
             parts, stroked = [[(0.0, 0.0), (1.0, 1.0)]], False
         elif (count := raw.FPDFPath_CountSegments(shape.handle)) < 2000:

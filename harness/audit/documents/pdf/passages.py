@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from harness.audit.documents.headings import is_heading, next_section, section_at, section_named
+from harness.audit.documents.captions import is_section_heading, next_section, section_at, section_named
 from harness.audit.documents.model import Passage
-from harness.audit.documents.pdf.text import Block, unwrapped
+from harness.audit.documents.pdf.phrases import Block, unwrapped
 
 _SMALL_PRINT = re.compile(
     r"(?i).{0,150}?(?:©|copyright|creative commons|open.access article|correspond(?:ence|ing author)|citation:)"
@@ -29,11 +29,12 @@ def passages_of(blocks: list[tuple[int, Block]], size: float) -> list[Passage]:
         text, first = block.text, block.lines[0]
         stands_out = len(block.lines) < 3 and (first.bold or first.size > 1.1 * size or text.isupper())
         abstract = [p for p in paragraphs if p.section == "Abstract"] if section == "Abstract" else []
-        if is_heading(text) or (stands_out and re.match(r"(?:\d\.?|[IVX]+\.) [A-Z][A-Za-z]", text)):
+        if is_section_heading(text) or (stands_out and re.match(r"(?:\d\.?|[IVX]+\.) [A-Z][A-Za-z]", text)):
             name = section_named(text).casefold()
             # An abstract with headings starts with one, and has each once.
             inside = not abstract or (bool(parts) and name not in parts)
-            parts += [name] * (section == "Abstract")
+            if section == "Abstract":
+                parts.append(name)
             section, broken = next_section(section if inside else "", text), None
         elif re.search("[A-Za-z]{2}", text):
             if broken and re.match(r"[a-z\d(]", text) and abs(first.size - broken.size) < 0.3:
@@ -61,10 +62,7 @@ def _is_aside(text: str, page: int, size: float, abstract: list[_Paragraph], has
 def _mark_abstract(opening: list[_Paragraph]) -> None:
     """Some journals give it no heading: it is in labelled parts, or is the first long paragraph."""
     found = [paragraph for paragraph in opening if _PART.match(paragraph.text)]
-    long = [
-        p
-        for p in opening
-        if not p.section and len(p.text) > 500 and p.text.count(". ") > 2 and not _SMALL_PRINT.match(p.text)
-    ]
+    long = [p for p in opening if not p.section and len(p.text) > 500 and p.text.count(". ") > 2]
+    long = [paragraph for paragraph in long if not _SMALL_PRINT.match(paragraph.text)]
     for paragraph in found if len(found) > 2 else long[:1]:
         paragraph.section = "Abstract"

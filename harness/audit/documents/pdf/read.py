@@ -3,18 +3,18 @@
 import re
 from collections import Counter
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import pypdfium2
 
-from harness.audit.documents.headings import caption_label, labelled
+from harness.audit.documents.captions import caption_label, labelled
 from harness.audit.documents.model import Document, Grid
 from harness.audit.documents.pdf.page import read_rules, read_words
 from harness.audit.documents.pdf.passages import passages_of
+from harness.audit.documents.pdf.phrases import Block, Phrase, blocks_of, body_type, lines_of, phrases_by_direction
 from harness.audit.documents.pdf.regions import Region, figures_in, find_regions
 from harness.audit.documents.pdf.table import grid_of
-from harness.audit.documents.pdf.text import Block, Phrase, blocks_of, body_type, lines_of, phrases_by_direction
 from harness.errors import InputError
 from harness.text import some
 
@@ -33,10 +33,6 @@ class _Sheet(NamedTuple):
 def read_pdf(content: bytes, name: str) -> Document:
     try:
         with pypdfium2.PdfDocument(content) as pdf:
-            if len(pdf) > MAX_PAGES:
-                raise InputError(
-                    f"it has {len(pdf):,} pages, over the limit of {MAX_PAGES}. Save those with results apart"
-                )
             return _read(pdf, Document(name))
     except pypdfium2.PdfiumError as error:
         if re.search("(?i)password|security", str(error)):
@@ -45,6 +41,8 @@ def read_pdf(content: bytes, name: str) -> Document:
 
 
 def _read(pdf: Any, document: Document) -> Document:
+    if len(pdf) > MAX_PAGES:
+        raise InputError(f"it has {len(pdf):,} pages, over the limit of {MAX_PAGES}. Save those with results apart")
     pages = list(pdf)
     sheets = [
         _Sheet(number, turns, phrases)
@@ -60,10 +58,8 @@ def _read(pdf: Any, document: Document) -> Document:
             document.unread.append(f"Page {sheet.page}: it is over the limit of {MAX_PHRASES:,} pieces of text")
             continue
         blocks, regions = blocks_of(sheet.phrases, width), []
-        if (
-            any(block.label for block in blocks)
-            or sum(len(line) > 1 and figures_in(line) > 1 for line in lines_of(sheet.phrases)) > 1
-        ):
+        rows = sum(len(line) > 1 and figures_in(line) > 1 for line in lines_of(sheet.phrases))
+        if rows > 1 or any(block.label for block in blocks):
             rules = read_rules(pages[sheet.page - 1], sheet.turns)
             found = find_regions(blocks, rules, size)
             regions = [region for region in found if tables.add(region, *grid_of(region, rules, sheet.page), blocks)]
@@ -78,18 +74,16 @@ def _read(pdf: Any, document: Document) -> Document:
     for sheet in sheets:
         letters[sheet.page] += sum(char.isalnum() for phrase in sheet.phrases for char in phrase.text)
     if blank := [str(number) for number in range(1, len(pages) + 1) if letters[number] < 20]:
-        document.unread.append(f"Page{'s' * (len(blank) > 1)} {some(blank, 12)}: no text, as in a scan or a picture")
+        document.unread.append(f"Page{'s' if blank[1:] else ''} {some(blank, 12)}: no text, as in a scan or a picture")
     document.passages.extend(passages_of(text, size))
     return document
 
 
 def _is_stray_row(line: list[Phrase]) -> bool:
     """A name and then decimals, which unlike those of an axis are not evenly spaced."""
-    values = [
-        float(found[0]) for phrase in line[1:] if phrase.is_figure and (found := re.match(r"\d+\.\d+", phrase.text))
-    ]
+    values = [float(found[0]) for p in line[1:] if p.is_number and (found := re.match(r"\d+\.\d+", p.text))]
     steps = {round(abs(b - a), 6) for a, b in pairwise(values)}
-    return not line[0].is_figure and len(line[0].words) < 6 and len(steps) > 1 and 2 * len(values) > len(line)
+    return not line[0].is_number and len(line[0].words) < 6 and len(steps) > 1 and 2 * len(values) > len(line)
 
 
 def _without_margins(sheets: list[_Sheet], pages: int) -> list[_Sheet]:
@@ -103,9 +97,7 @@ def _without_margins(sheets: list[_Sheet], pages: int) -> list[_Sheet]:
         for lines in (lines_of(sheet.phrases) for sheet in sheets)
     ]
     seen = Counter(found for phrases in outer for found in set(map(key, phrases)))
-    margins = {
-        p for phrases in outer for p in phrases if seen[key(p)] > max(2, pages / 3) and not caption_label(p.text)
-    }
+    margins = {p for p in chain(*outer) if seen[key(p)] > max(2, pages / 3) and not caption_label(p.text)}
     return [sheet._replace(phrases=[phrase for phrase in sheet.phrases if phrase not in margins]) for sheet in sheets]
 
 
@@ -120,15 +112,12 @@ class _Tables:
 
     def add(self, region: Region, grid: Grid, depth: int, blocks: list[Block]) -> bool:
         last = self.document.grids[-1] if self.document.grids else None
-        first_on_page = not any(
-            block.is_prose and block.bottom < region.top and block.right > region.left and block.left < region.right
-            for block in blocks
-        )
+        first_on_page = not any(b.is_prose and b.bottom < region.top for b in filter(region.shares_width, blocks))
         next_page = bool(last and last.page and grid.page == last.page + 1)
         next_column = bool(last and grid.page == last.page and self.right < region.left)
         goes_on = first_on_page and (next_page or next_column) and _is_table(region, blocks)
-        if last and (grid.label == last.label != "" or (not grid.label and goes_on and _width(grid) == _width(last))):
-            if not depth and _width(grid) == _width(last):
+        if last and (grid.label == last.label != "" or (not grid.label and goes_on and grid.width == last.width)):
+            if not depth and grid.width == last.width:
                 header = [cell for cell in last.cells if cell.row < self.depth]
                 cells = header + [replace(cell, row=cell.row + self.depth) for cell in grid.cells]
                 doubt = grid.doubt or ("" if grid.label else "its header was taken from the table before it")
@@ -136,14 +125,14 @@ class _Tables:
             if not grid.label or len(grid.caption) < 20:
                 grid = replace(grid, label=last.label, caption=last.caption)
         elif not grid.label:
-            if _width(grid) < 2 or not depth or not _is_table(region, blocks):
+            if grid.width < 2 or not depth or not _is_table(region, blocks):
                 return False
             if first_on_page and self.waiting and self.waiting[-1][0] + 1 == grid.page:
                 label, caption = labelled(self.waiting.pop()[1].text)
                 grid = replace(grid, label=label, caption=caption)
             elif not region.ruled:
                 grid = replace(grid, doubt=grid.doubt or "it has neither a caption nor rules, and may be no table")
-        elif _width(grid) < 2:
+        elif grid.width < 2:
             return False
         self.document.grids.append(grid)
         self.depth, self.right = depth, region.right
@@ -159,21 +148,11 @@ class _Tables:
                 )
 
 
-def _width(grid: Grid) -> int:
-    return max((cell.column + cell.columns for cell in grid.cells), default=0)
-
-
 def _is_table(region: Region, blocks: list[Block]) -> bool:
     """Without a caption, the numbers on a chart's axes and the parts of a formula must not pass for one."""
-    rows = [figures for line in region.lines if (figures := sum(phrase.is_figure for phrase in line))]
-    pictured = any(
-        block.is_picture_caption
-        and 0 < block.top - region.bottom < 60
-        and block.left < region.right
-        and region.left < block.right
-        for block in blocks
-    )
+    rows = [figures for line in region.lines if (figures := sum(phrase.is_number for phrase in line))]
+    pictured = any(b.is_picture_caption and 0 < b.top - region.bottom < 60 for b in filter(region.shares_width, blocks))
     worded = sum(bool(re.search("[A-Za-z]{2}", phrase.text)) for phrase in region.phrases) > 2
     filled = 3 * sum(rows) > len(region.phrases) and (region.ruled or Counter(rows).most_common(1)[0][1] > 1)
-    ticks = sum(len(line) == 1 and line[0].is_figure for line in region.lines)
+    ticks = sum(len(line) == 1 and line[0].is_number for line in region.lines)
     return filled and worded and not pictured and 2 * ticks < len(rows)

@@ -4,11 +4,9 @@ import re
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from harness.audit.documents.headings import is_footnote, is_heading
+from harness.audit.documents.captions import is_footnote, is_section_heading
 from harness.audit.documents.pdf.page import Rule, Rules, joined_rules
-from harness.audit.documents.pdf.text import Block, Phrase, is_wordy, lines_of
-
-Line = list[Phrase]
+from harness.audit.documents.pdf.phrases import Block, Line, Phrase, is_wordy, lines_of
 
 
 @dataclass(eq=False)
@@ -32,10 +30,13 @@ class Region:
     def phrases(self) -> list[Phrase]:
         return [phrase for line in self.lines for phrase in line]
 
+    def shares_width(self, block: Block) -> bool:
+        return block.left < self.right and self.left < block.right
+
 
 def figures_in(line: Line) -> int:
     """Two columns that almost touch make one phrase, so numbers are counted and not phrases."""
-    return sum(sum(word.text[0].isdigit() for word in phrase.words) or 1 for phrase in line if phrase.is_figure)
+    return sum(sum(word.text[0].isdigit() for word in phrase.words) or 1 for phrase in line if phrase.is_number)
 
 
 def find_regions(blocks: list[Block], rules: Rules, body_size: float) -> list[Region]:
@@ -88,7 +89,7 @@ class _Page:
         lines = self.within(left, right)
         runs: list[list[Line]] = [[]]
         for upper, lower in pairwise(stack):
-            band = [line for line in lines if upper.at < line[0].y - 0.3 * line[0].size < lower.at]
+            band = [line for line in lines if upper.at < line[0].waist < lower.at]
             heights = [upper.at, *(line[0].y for line in band), lower.at]
             has_gap = any(b - a > 45 for a, b in pairwise(heights))
             if has_gap or any(self.is_barrier(line, left, right) for line in band) or self._is_text(band):
@@ -112,7 +113,7 @@ class _Page:
                     0 < part[0].y - caption.bottom < 50 and part[0].overlap(caption.left - 99, caption.right) > 0
                     for caption in captions
                 )
-                if len(part) > 1 and figures_in(part) > (not by_caption) and self.taken.isdisjoint(part):
+                if len(part) > 1 and figures_in(part) > (0 if by_caption else 1) and self.taken.isdisjoint(part):
                     left, right = self._room(part, captions)
                     lines = self.within(left, right)
                     if seed := [line for line in lines if part[0] in line and not self.is_barrier(line, left, right)]:
@@ -127,7 +128,8 @@ class _Page:
         ]
         near = [caption for caption in captions if abs(caption.top - y) < 200]
         pairs = [(a, b) for a in near for b in near if a.right < b.left and abs(a.top - b.top) < 150]
-        return walls + [(middle, middle) for a, b in pairs if (middle := max((a.right + b.left) / 2, b.left - 12))]
+        middles = [max((a.right + b.left) / 2, b.left - 12) for a, b in pairs]
+        return walls + [(middle, middle) for middle in middles]
 
     def _parts(self, line: Line, captions: list[Block]) -> list[Line]:
         walls = self._walls(line[0].y, captions) if figures_in(line) else []
@@ -162,7 +164,7 @@ class _Page:
                     first = look
                 elif len(line) > 1 and (figures_in(line) > 1 if strict else not all(map(is_wordy, line))):
                     first, last = min(first, look), max(last, look)
-                elif strict or is_heading(line[0].text) or not first - 3 <= look <= last + 3:
+                elif strict or is_section_heading(line[0].text) or not first - 3 <= look <= last + 3:
                     break
         region.lines = lines[first : last + 1]
         while len(region.lines) > 1 and self._is_note(region.lines[-1], region):
@@ -187,9 +189,8 @@ class _Page:
             if first.y - y > (1.8 if notes else 3) * first.size or first in self.taken or block.is_picture_caption:
                 break
             same = bool(notes) and block is self.block[notes[-1]]
-            if block.label or not (
-                same or first.size < 0.94 * body_size or re.match(r"[*†‡]|Notes?\b|Abbrev", first.text)
-            ):
+            like_note = first.size < 0.94 * body_size or re.match(r"[*†‡]|Notes?\b|Abbrev", first.text)
+            if block.label or not (same or like_note):
                 break
             notes += line
             y = first.y
@@ -199,10 +200,8 @@ class _Page:
 def _distance(region: Region, block: Block) -> float | None:
     """How far a caption is from a table that it could belong to. It is negative below the table."""
     if min(region.right, block.right) - max(region.left, block.left) < 0:
-        if (
-            abs(block.top - region.top) < 20
-            and min(abs(region.left - block.right), abs(block.left - region.right)) < 110
-        ):
+        gap = min(abs(region.left - block.right), abs(block.left - region.right))
+        if abs(block.top - region.top) < 20 and gap < 110:
             return 25  # in the margin
         if block.left > region.right or region.left - block.right > 150:
             return None

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from itertools import pairwise
 
-from harness.audit.documents.cells import is_value
+from harness.audit.documents.inline import is_number_or_gap
 from harness.audit.documents.pdf.columns import Box, Column
 from harness.audit.documents.pdf.page import Rules
 
@@ -33,19 +33,18 @@ def body_boxes(lines: list[list[Box]], columns: list[Column], rules: Rules, doub
     numeric = {
         index
         for index in range(1, len(columns))
-        if (own := [is_value(box.phrases[0].text) for line in lines for box in line if box.first == index])
+        if (own := [is_number_or_gap(box.phrases[0].text) for line in lines for box in line if box.first == index])
         and 2 * sum(own) >= len(own)
     }
     rows = [
-        _Row(line, line[0].phrases[0].y, any(b.last in numeric and is_value(b.phrases[0].text) for b in line))
+        _Row(line, line[0].phrases[0].y, any(b.last in numeric and is_number_or_gap(b.phrases[0].text) for b in line))
         for line in lines
     ]
     if any(row.has_figures for row in rows):
         size = lines[0][0].phrases[0].size
-        walls = [[r.at for r in rules.horizontal if r.start < (c.left + c.right) / 2 < r.end] for c in columns]
+        walls = [[r.at for r in rules.horizontal if r.start < c.middle < r.end] for c in columns]
         rows = _joined_figures(rows, numeric, walls, size, doubts)
-        names = [index for index in range(min(numeric)) if min(numeric) > 1]
-        labels = {index: _lifted_labels(rows, index, walls[index], size) for index in names[:-1]}
+        labels = {index: _lifted_labels(rows, index, walls[index], size) for index in range(min(numeric) - 1)}
         rows = _joined_text([row for row in rows if row.boxes], numeric, walls, size)
         for index, found in labels.items():
             _spread(found, rows, walls[index])
@@ -84,7 +83,8 @@ def _joined_figures(
                     continue
             elif row.has_figures and row.y - above.y < 0.8 * size:
                 doubts.append("some of its figures stand between two rows")
-        kept += [row] * bool(row.boxes)
+        if row.boxes:
+            kept.append(row)
     return kept
 
 
@@ -101,12 +101,9 @@ def _lifted_labels(rows: list[_Row], column: int, walls: list[float], size: floa
         if alone and not ruled and not (labels and _CONTINUES.match(phrase.text)):
             continue  # the heading of a group, on a line of its own
         last = labels[-1].phrases[-1] if labels else None
-        near = last and not phrase.is_figure and phrase.y - last.y < 1.6 * size and not _parted(walls, last.y, phrase.y)
-        if (
-            last
-            and near
-            and (ruled or not row.has_figures or _CONTINUES.match(phrase.text) or _GOES_ON.search(last.text))
-        ):
+        near = last and not phrase.is_number and phrase.y - last.y < 1.6 * size and not _parted(walls, last.y, phrase.y)
+        goes_on = _CONTINUES.match(phrase.text) or (last and _GOES_ON.search(last.text))
+        if near and (ruled or not row.has_figures or goes_on):
             labels[-1].phrases += box.phrases
         else:
             labels.append(Box(list(box.phrases), column, column))
@@ -152,17 +149,14 @@ def _lengthen_shared(rows: list[_Row], numeric: set[int], walls: list[list[float
             if new_name or _parted(walls[column], above.y, row.y) or rows.index(row) > rows.index(above) + 1:
                 groups.append([])
             groups[-1].append(row)
-        found = [
-            [(row, box) for row in group for box in row.boxes if box.first <= column <= box.last] for group in groups
-        ]
-        for group, own in zip(groups, found, strict=True) if all(len(own) < 2 for own in found) else ():
+        found = [[(row, box) for row in group for box in row.boxes if column in box.columns] for group in groups]
+        if any(len(own) > 1 for own in found):
+            continue
+        for group, own in zip(groups, found, strict=True):
             for row, box in own:
                 centred = abs(box.phrases[0].y - (group[0].y + group[-1].y) / 2) < 0.5 * box.phrases[0].size
-                if (
-                    (centred or row is group[0])
-                    and box.first == box.last
-                    and sum(b.first in numeric for b in row.boxes) > 1
-                ):
+                among_figures = sum(other.first in numeric for other in row.boxes) > 1
+                if (centred or row is group[0]) and box.first == box.last and among_figures:
                     row.boxes.remove(box)
                     group[0].boxes.append(box)
                     box.bottom = len(group) - 1
@@ -181,7 +175,6 @@ def _joined_text(rows: list[_Row], numeric: set[int], walls: list[list[float]], 
         box = row.boxes[0]
         up = next((i for i in reversed(anchors) if i < index), None)
         down = next((i for i in anchors if i > index), None)
-        ruled = any(_parted(walls[box.first], rows[a].y, rows[b].y) for a, b in pairwise(anchors))
         if up is not None and (home.get(index - 1) != up or _parted(walls[box.first], rows[up].y, row.y)):
             up = None
         if down is not None and _parted(walls[box.first], row.y, rows[down].y):
@@ -190,7 +183,7 @@ def _joined_text(rows: list[_Row], numeric: set[int], walls: list[list[float]], 
         below = max(b - a for a, b in pairwise(heights[index : down + 1])) if down is not None else float("inf")
         own = rows[up].at(box) if up is not None else None
         goes_on = _CONTINUES.match(box.phrases[0].text) or (own and _GOES_ON.search(own.phrases[-1].text))
-        boxed = ruled and all(_parted(walls[box.first], rows[a].y, rows[b].y) for a, b in pairwise(anchors))
+        boxed = anchors[1:] and all(_parted(walls[box.first], rows[a].y, rows[b].y) for a, b in pairwise(anchors))
         if down is not None and below < 0.9 * above and (below < tight or boxed or not rows[down].at(box)):
             home[index] = down
         elif up is not None and (above < tight or goes_on or boxed or box.first or len(row.boxes) > 1):

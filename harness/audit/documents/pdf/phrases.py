@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
-from harness.audit.documents.cells import Run, is_figure, prose
-from harness.audit.documents.headings import caption_label, is_heading
+from harness.audit.documents.captions import KEYWORDS, caption_label, is_section_heading
+from harness.audit.documents.inline import Run, is_number, prose
 from harness.audit.documents.pdf.page import Word
 
+HYPHENATION = re.compile(r"(?<=[a-z])-\n(?=[a-z])")
 _PICTURE_CAPTION = re.compile(r"(?i:fig(?:ure)?\.?) ?S?\d+(?:[.:|]| [A-Z|(]|$)|F I G U R E")
 
 
@@ -25,15 +26,14 @@ class Phrase:
         self.left, self.right = self.words[0].left, max(word.right for word in self.words)
         self.y, self.size, self.bold = main.y, main.size, main.bold
         self.middle = (self.left + self.right) / 2
+        self.waist = self.y - 0.3 * self.size  # a height inside its letters
 
     def runs(self) -> Iterator[Run]:
         for before, word in zip([None, *self.words], self.words, strict=False):
-            if (
-                before
-                and word.left - before.right
-                > (0.11 - 0.15 * (word.after_space and before.text[-1].isalpha() and not word.raised)) * self.size
-            ):
-                yield Run(" ", raised=before.raised and word.raised)
+            if before:
+                least_gap = -0.04 if word.after_space and before.text[-1].isalpha() and not word.raised else 0.11
+                if word.left - before.right > least_gap * self.size:
+                    yield Run(" ", raised=before.raised and word.raised)
             yield Run(word.text, word.bold, word.raised)
 
     @cached_property
@@ -41,11 +41,14 @@ class Phrase:
         return prose(self.runs())
 
     @cached_property
-    def is_figure(self) -> bool:
-        return is_figure(self.text) and not re.fullmatch(r"\[[\d,– -]+\]|[(\[]?9\d ?% ?CI[)\]]?", self.text)
+    def is_number(self) -> bool:
+        return is_number(self.text) and not re.fullmatch(r"\[[\d,– -]+\]|[(\[]?9\d ?% ?CI[)\]]?", self.text)
 
     def overlap(self, left: float, right: float) -> float:
         return min(self.right, right) - max(self.left, left)
+
+
+Line = list[Phrase]
 
 
 @dataclass(eq=False)
@@ -82,21 +85,18 @@ class Block:
 
 
 def unwrapped(lines: Iterable[str]) -> str:
-    text = re.sub(r"(?<=[a-z])-\n(?=[a-z])", "", "\n".join(lines))
-    return re.sub(r"(?<=\S[-–/])\n", "", text).replace("\n", " ")
+    return re.sub(r"(?<=\S[-–/])\n", "", HYPHENATION.sub("", "\n".join(lines))).replace("\n", " ")
 
 
 def phrases_by_direction(words: dict[int, list[Word]]) -> dict[int, list[Phrase]]:
     """Headers set on end, side by side, are laid flat over their columns."""
     phrases = {turns: _phrases(own) for turns, own in words.items()}
     on_end = phrases.get(1, [])
-    if 0 in phrases and len(on_end) < 100 and not any(p.is_figure or caption_label(p.text) for p in on_end):
+    if 0 in phrases and len(on_end) < 100 and not any(p.is_number or caption_label(p.text) for p in on_end):
         heads = [p for p in on_end if sum(abs(other.left - p.left) < 1 and other.y != p.y for other in on_end)]
         for head in heads:
-            left, right = head.y - 0.7 * head.size, head.y
-            phrases[0].append(
-                Phrase([replace(head.words[0], text=head.text, left=left, right=right, y=-head.left, raised=False)])
-            )
+            flat = replace(head.words[0], left=head.y - 0.7 * head.size, right=head.y, y=-head.left)
+            phrases[0].append(Phrase([replace(flat, text=head.text, raised=False)]))
             on_end.remove(head)
     return phrases
 
@@ -112,10 +112,9 @@ def _phrases(words: Sequence[Word]) -> list[Phrase]:
                 word.raised = True
             elif main.size < 0.88 * word.size and main.y < word.y - 0.15 * size and len(groups[-1]) == 1:
                 main.raised, main = True, word
-            elif word.size >= 0.88 * main.size and abs(word.y - main.y) > 0.35 * size and word.text[0].isalnum():
-                groups.append([])
-                main = word
             elif word.size >= 0.88 * main.size and word.text[0].isalnum():
+                if abs(word.y - main.y) > 0.35 * size:
+                    groups.append([])
                 main = word
             groups[-1].append(word)
         else:
@@ -124,8 +123,8 @@ def _phrases(words: Sequence[Word]) -> list[Phrase]:
     return list(map(Phrase, groups))
 
 
-def lines_of(phrases: Iterable[Phrase]) -> list[list[Phrase]]:
-    lines: list[list[Phrase]] = []
+def lines_of(phrases: Iterable[Phrase]) -> list[Line]:
+    lines: list[Line] = []
     for phrase in sorted(phrases, key=lambda phrase: phrase.y):
         if not lines or phrase.y - lines[-1][0].y > 0.3 * phrase.size:
             lines.append([])
@@ -187,10 +186,9 @@ def _continues(block: Block, phrase: Phrase, label: str) -> bool:
     if not block.is_prose or not 0.5 * last.size < step or phrase.overlap(last.left, last.right) <= 0:
         return False
     if block.label and len(block.lines) == 1 and len(last.text) < len(block.label) + 3:
-        return step < 2.2 * last.size and not label and not phrase.is_figure
-    if re.match(r"(?i)key ?words|index terms", phrase.text) or (
-        phrase.text[:1].isupper() and is_heading(phrase.text) and phrase.text[-1] != "."
-    ):
+        return step < 2.2 * last.size and not label and not phrase.is_number
+    is_heading = phrase.text[:1].isupper() and is_section_heading(phrase.text) and phrase.text[-1] != "."
+    if is_heading or KEYWORDS.match(phrase.text):
         return False
     usual = last.y - block.lines[-2].y if len(block.lines) > 1 else None
     spacing = 1.5 if block.label or last.text.endswith(".") else 2.5  # manuscripts are double-spaced
@@ -198,7 +196,7 @@ def _continues(block: Block, phrase: Phrase, label: str) -> bool:
         return False
     if abs(phrase.size - last.size) > 0.06 * last.size and not (block.label and phrase.text.isupper()):
         return False
-    set_off = step > (1.1 * usual if usual else 1.4 * last.size) or phrase.words[0].bold > last.bold
+    set_off = step > (1.1 * usual if usual else 1.4 * last.size) or (phrase.words[0].bold and not last.bold)
     if label and (set_off or last.text.endswith(".")):
         return False
     flush = -2.5 * last.size < phrase.left - last.left < (0.5 if len(block.lines) > 1 else 2) * last.size

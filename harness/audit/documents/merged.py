@@ -3,18 +3,18 @@
 from collections import Counter
 from dataclasses import replace
 
-from harness.audit.documents.cells import is_figure, is_value, placed
-from harness.audit.documents.model import Cell, Grid
+from harness.audit.documents.inline import is_number, is_number_or_gap
+from harness.audit.documents.model import Cell, Grid, placed
 
-_EMPTY = Cell("", 0, 0)
+_EMPTY = Cell("")
 
 
 def realigned(rows: list[list[Cell]], padded: bool = False) -> Grid:
     """A browser copies a merged cell once, so the cells after it slide left. Converters then pad the row."""
     if not padded and len({len(row) for row in rows if len(row) > 1}) < 2:
         return Grid(placed(rows))
-    top = next((index for index, row in enumerate(rows) if any(is_figure(cell.text) for cell in row[1:])), len(rows))
-    full = [row for row in map(_trimmed, rows[top:]) if any(is_figure(cell.text) for cell in row[1:])]
+    top = next((index for index, row in enumerate(rows) if any(is_number(cell.text) for cell in row[1:])), len(rows))
+    full = [row for row in map(_trimmed, rows[top:]) if any(is_number(cell.text) for cell in row[1:])]
     if not full:
         return Grid(placed(rows))
     width = max(map(len, full))
@@ -25,28 +25,18 @@ def realigned(rows: list[list[Cell]], padded: bool = False) -> Grid:
     lines = _headers(rows[:top], width, names, doubts)
     for row in rows[top:]:
         lost = width - len(row)
-        own = next((index for index, cell in enumerate(row) if is_value(cell.text)), None)
-        if lost > 0 and own is not None and len(row) > 1:
+        own = next((index for index, cell in enumerate(row) if is_number_or_gap(cell.text)), None)
+        if own is not None and lost > 0 and len(row) > 1:
             if own + lost == names:
-                _lengthen(lines, top, lost)
-                row = [_EMPTY] * lost + row
+                row = _moved_right(row, lost, lines[top:])
             else:
                 doubts.append(f"the row {row[0].text!r} has {len(row)} cells where others have {width}")
-        elif (
-            padded
-            and own is not None
-            and own < names - 1 + (own == 0)
-            and len(_trimmed(row)) - own == width - names
-            and row[0].text
-        ):
-            _lengthen(lines, top, names - own)
-            row = [_EMPTY] * (names - own) + _trimmed(row)
+        elif own is not None and padded and row[0].text:
+            has_all_figures = len(_trimmed(row)) - own == width - names
+            if has_all_figures and own < (names - 1 if own else names):
+                row = _moved_right(_trimmed(row), names - own, lines[top:])
         lines.append(row)
-    cells = placed([[replace(cell, rows=1) for cell in line] for line in lines])
-    heights = [cell.rows for line in lines for cell in line if cell.text or cell.marks]
-    return Grid(
-        [replace(cell, rows=rows) for cell, rows in zip(cells, heights, strict=True)], doubt="".join(doubts[:1])
-    )
+    return Grid(placed(lines, filled=True), doubt=doubts[0] if doubts else "")
 
 
 def _trimmed(row: list[Cell]) -> list[Cell]:
@@ -55,17 +45,18 @@ def _trimmed(row: list[Cell]) -> list[Cell]:
 
 def _names(rows: list[list[Cell]]) -> int:
     """How many columns stand before the figures."""
-    starts = [next(index for index, cell in enumerate(row) if is_value(cell.text)) for row in rows]
+    starts = [next(index for index, cell in enumerate(row) if is_number_or_gap(cell.text)) for row in rows]
     return Counter(starts).most_common(1)[0][0]
 
 
-def _lengthen(lines: list[list[Cell]], top: int, columns: int) -> None:
-    """The first cells of an earlier row reach down to the row that comes next."""
+def _moved_right(row: list[Cell], columns: int, above: list[list[Cell]]) -> list[Cell]:
+    """The first cells of an earlier row then reach down to this one."""
     for column in range(columns):
-        for index in range(len(lines) - 1, top - 1, -1):
-            if column < len(lines[index]) and (cell := lines[index][column]).text:
-                lines[index][column] = replace(cell, rows=len(lines) - index + 1)
+        for height, line in enumerate(reversed(above), start=2):
+            if column < len(line) and line[column].text:
+                line[column] = replace(line[column], rows=height)
                 break
+    return [_EMPTY] * columns + row
 
 
 def _headers(rows: list[list[Cell]], width: int, names: int, doubts: list[str]) -> list[list[Cell]]:

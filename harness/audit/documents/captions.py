@@ -2,12 +2,13 @@
 
 import re
 
-from harness.audit.documents.cells import tidy
+from harness.audit.documents.inline import tidy
 
 LABEL = re.compile(
     r"((?:(?:Supplementary|Supplemental|Appendix|Extended Data|S\d+)\s+)?e?(?i:t ?a ?b ?l ?e|tab\.)\s*"
     r"(?:[A-Z]?[.-]?\d+(?:[.-]\d+)?[A-Za-z]?|[IVXL]+)\b)[\s.:|–—-]*"
 )
+KEYWORDS = re.compile(r"(?i)key ?words|index terms")
 _PARTS = (
     r"introduction|(?:materials?|patients|subjects) and methods?|methodology|related works?|references|bibliography"
     r"|literature review|acknowledge?ments?|experiments?|(?:experimental )?results and discussions?|appendix"
@@ -44,12 +45,9 @@ def is_footnote(text: str) -> bool:
     return bool(_FOOTNOTE.match(text))
 
 
-def is_heading(text: str) -> bool:
-    return (
-        len(text) < 50
-        and (not text.islower() or "a b s" in text)
-        and bool(re.fullmatch(f"(?i)abstract|{_PARTS}|{_ALSO_IN_ABSTRACTS}", section_named(text)))
-    )
+def is_section_heading(text: str) -> bool:
+    like_title = len(text) < 50 and (not text.islower() or "a b s" in text)
+    return like_title and bool(re.fullmatch(f"(?i)abstract|{_PARTS}|{_ALSO_IN_ABSTRACTS}", section_named(text)))
 
 
 def next_section(section: str, heading: str) -> str:
@@ -62,4 +60,4 @@ def section_at(section: str, paragraph: str) -> str:
     """An abstract may start and end without a heading."""
     if re.match(r"(?:Abstract|ABSTRACT)\s*(?:[-–—:.]|\s[A-Z])", paragraph):
         return "Abstract"
-    return "" if section == "Abstract" and re.match(r"(?i)key ?words|index terms", paragraph) else section
+    return "" if section == "Abstract" and KEYWORDS.match(paragraph) else section
