@@ -13,6 +13,7 @@ from harness.tables.table import header_key
 
 Findings = dict[str, list[bool]]  # whether each row has each finding
 
+PATIENT_NAMES = ["patient_id patient_no patient_number pid subject subject_id participant_id mrn", "lesion_id"]
 LABEL_PREFIX = re.compile(r"(?i)^(labels?|class|targets?|dx|y_true|true|truth|gt|y)[ _.:-]+")
 _MARKS = {"0": False, "1": True, "false": False, "true": True}
 _NO_FINDING = {"", "nofinding", "nofindings", "none", "normal"}
@@ -62,7 +63,7 @@ def guess_label(roles: Roles, spare: Collection[str] = ()) -> str | None:
     return min((header for header in fitting if header not in spare), key=rank, default=None)
 
 
-def are_marks(cells: Cells) -> bool:
+def _are_marks(cells: Cells) -> bool:
     return len(distinct := set(cells)) <= 8 and all(label_key(cell) in _MARKS for cell in distinct)
 
 
@@ -74,12 +75,13 @@ def may_be_marks(cells: Cells) -> bool:
 
 def marked_columns(roles: Roles) -> list[str]:
     """The columns of 0 and 1 that give the label together: a one-hot run of them if there is one, or else all."""
-    named = guess_label(roles, spare=(fitting := roles.fitting(may_be_marks)))
+    fitting = roles.fitting(may_be_marks)
+    named = guess_label(roles, spare=fitting)
     if named and _LABEL_WORDS.search(header_key(named)):
         return []  # they may as well be facts about the patient
     fitting = [header for header in fitting if not _ABOUT_THE_PERSON.fullmatch(header_key(header))]
-    headers = [header for header in fitting if are_marks(roles.table.others[header])]
-    marks = list(marked({header: roles.table.others[header] for header in headers}).values())
+    headers = [header for header in fitting if _are_marks(roles.table.others[header])]
+    marks = list(_marked({header: roles.table.others[header] for header in headers}).values())
     runs = sorted(combinations(range(len(headers) + 1), 2), key=lambda run: run[0] - run[1])
     for start, end in runs:
         if end - start > 1 and all(sum(row) == 1 for row in zip(*marks[start:end], strict=True)):
@@ -87,7 +89,7 @@ def marked_columns(roles: Roles) -> list[str]:
     return fitting if len(fitting) > 1 else []
 
 
-def marked(columns: Mapping[str, Cells]) -> Findings:
+def _marked(columns: Mapping[str, Cells]) -> Findings:
     meanings = {cell: _MARKS[label_key(cell)] for cells in columns.values() for cell in set(cells)}
     return {name: [meanings[cell] for cell in cells] for name, cells in columns.items()}
 
@@ -98,19 +100,20 @@ def spread_findings(roles: Roles, positive: str | None) -> Findings:
     names = [LABEL_PREFIX.sub("", one) for one in headers]
     names = names if len(set(names)) == len(names) else headers
     columns = {name: table.others.pop(header) for name, header in zip(names, headers, strict=True)}
-    if positive is not None and not all(map(are_marks, columns.values())):
-        columns = {(picked := find_label(positive, names)): columns[picked]}
+    if positive is not None and not all(map(_are_marks, columns.values())):
+        picked = find_label(positive, names)
+        columns = {picked: columns[picked]}
     for name, cells in columns.items():
-        if not are_marks(cells):
-            row, cell = next((row, cell) for row, cell in enumerate(cells) if not are_marks([cell]))
+        if not _are_marks(cells):
+            row, cell = next((row, cell) for row, cell in enumerate(cells) if not _are_marks([cell]))
             example = shlex.quote(next(filter(is_finding, names), name))
+            hint = "" if positive else f" With a finding picked, as in --positive {example}, only its column matters."
             raise table.error(
                 row,
                 f"{name} is {cell!r}; it must be 0 or 1. Decide what uncertain (-1) and blank cells count as, and "
-                "write that in or drop their rows."
-                + (f" With a finding picked, as in --positive {example}, only its column matters." * (not positive)),
+                f"write that in or drop their rows.{hint}",
             )
-    return marked(columns)
+    return _marked(columns)
 
 
 def one_each(findings: Findings) -> list[str] | None:
@@ -141,8 +144,8 @@ def is_finding(name: str) -> bool:
 
 
 def against_the_rest(name: str, present: Sequence[bool]) -> list[str]:
-    classes = (f"no {name}", name)
-    return [classes[one] for one in present]
+    absent = f"no {name}"
+    return [name if one else absent for one in present]
 
 
 def split_label(label: str, separators: str = r"[|;,]") -> list[str]:

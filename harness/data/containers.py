@@ -9,7 +9,7 @@ import re
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,19 +24,21 @@ from harness.data.manifest import read_manifest
 from harness.data.tree import is_litter
 from harness.errors import InputError
 from harness.files import safe_name
-from harness.tables.frames import cell_text
+from harness.tables.frames import cell_text, open_parquet
 from harness.tables.roles import Columns, chosen_columns
 from harness.text import some
 
-Entry = tuple[bytes, dict[str, str]]  # an image file, and its row of the manifest
+Packed = tuple[bytes, dict[str, str]]  # an image file, and its row of the manifest
 
 
 def containers_in(path: Path) -> list[Path]:
     """An .npz file, a Parquet file of images, or those in a folder as Hugging Face lays it out."""
-    if path.suffix.lower() == ".npz" and path.is_file():
-        return [path]
-    files = [file for pattern in ("*", "*/*", "data/*/*") for file in sorted(path.glob(f"{pattern}.parquet"))]
-    files = [path] if path.suffix.lower() == ".parquet" and path.is_file() else files
+    if path.is_dir():
+        files = [file for pattern in ("*", "*/*", "data/*/*") for file in sorted(path.glob(f"{pattern}.parquet"))]
+    elif path.suffix.lower() == ".parquet":
+        files = [path]
+    else:
+        return [path] if path.suffix.lower() == ".npz" else []
     return [file for file in files if not is_litter(file.name) and _image_columns(file)]
 
 
@@ -44,7 +46,8 @@ def read_containers(files: Sequence[Path], source: Path, columns: Columns, posit
     homes = {file.parent.parent if part_named(file.parent.name) else file.parent for file in files}
     if len(homes) > 1:
         raise InputError(f"{source} holds several sets of images: {some(sorted(map(str, homes)))}. Give one.")
-    manifest = _unpacked(files, source, chosen := chosen_columns(columns))
+    chosen = chosen_columns(columns)
+    manifest = _unpacked(files, source, chosen.get("path"))
     try:
         listing = read_manifest(manifest, chosen | {"path": "path"}, positive)
     except InputError as error:
@@ -52,15 +55,15 @@ def read_containers(files: Sequence[Path], source: Path, columns: Columns, posit
     return Listing(listing.samples, [note.replace("path=path, ", "") for note in listing.notes])
 
 
-def _unpacked(files: Sequence[Path], source: Path, chosen: Mapping[str, str]) -> Path:
+def _unpacked(files: Sequence[Path], source: Path, image_column: str | None) -> Path:
     """The manifest. Files that were lost or damaged in the cache are unpacked again."""
     contents = [(_part(file), file.name, c.sha256) for file, c in zip(files, read_contents(files, source), strict=True)]
-    with cache.folder_for(__name__, (contents, chosen.get("path"))) as folder:
+    with cache.folder_for(__name__, (contents, image_column)) as folder:
         manifest = folder / "manifest.csv"
-        if not _is_whole(folder, cache.load(__name__, dict[str, str], folder.name)):
+        if not _is_whole(folder):
             rows, hashes = [], {}
             is_npz = files[0].suffix.lower() == ".npz"
-            for image, row in _npz_entries(files[0]) if is_npz else _parquet_entries(files, chosen.get("path")):
+            for image, row in _npz_images(files[0]) if is_npz else _parquet_images(files, image_column):
                 (folder / row["path"]).parent.mkdir(parents=True, exist_ok=True)
                 (folder / row["path"]).write_bytes(image)
                 rows.append(row)
@@ -75,14 +78,15 @@ def _unpacked(files: Sequence[Path], source: Path, chosen: Mapping[str, str]) ->
     return manifest
 
 
-def _is_whole(folder: Path, hashes: Mapping[str, str] | None) -> bool:
-    paths = [folder / name for name in hashes or ()]
+def _is_whole(folder: Path) -> bool:
+    hashes = cache.load(__name__, dict[str, str], folder.name) or {}
+    paths = [folder / name for name in hashes]
     if not hashes or not all(map(Path.is_file, paths)):
         return False
     return [content.sha256 for content in read_contents(paths, folder / "manifest.csv")] == list(hashes.values())
 
 
-def _npz_entries(source: Path) -> Iterator[Entry]:
+def _npz_images(source: Path) -> Iterator[Packed]:
     try:
         with zipfile.ZipFile(source) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
@@ -97,7 +101,7 @@ def _npz_entries(source: Path) -> Iterator[Entry]:
         raise InputError(f"{source} cannot be read as MedMNIST's .npz: {error}.") from error
 
 
-def _npz_part(archive: zipfile.ZipFile, start: str) -> Iterator[Entry]:
+def _npz_part(archive: zipfile.ZipFile, start: str) -> Iterator[Packed]:
     with archive.open(f"{start}labels.npy") as file:
         labels = np.lib.format.read_array(file)
     # The images are streamed: the largest MedMNIST array takes 13 GB.
@@ -130,28 +134,19 @@ def _part(file: Path) -> str:
 
 
 def _image_columns(file: Path) -> list[str]:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    try:
-        schema = pq.read_schema(file)
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{file} cannot be read as Parquet: {error}") from error
+    with open_parquet(file) as table:
+        schema = table.schema_arrow
     return [field.name for field in schema if re.match(r"(struct<.*bytes: )?(large_)?binary", str(field.type))]
 
 
-def _parquet_entries(files: Sequence[Path], chosen: str | None) -> Iterator[Entry]:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
+def _parquet_images(files: Sequence[Path], chosen: str | None) -> Iterator[Packed]:
     counts, size = Counter[str](), 0
     for file in files:
         held, part = _image_columns(file), _part(file)
-        column = chosen or ("image" if "image" in held else held[0] if len(held) == 1 else None)
+        column = chosen or (held[0] if len(held) == 1 else "image")
         if column not in held:
             raise InputError(f"{file} has images in {some(held)}. Pick one, as in --columns path={held[0]}")
-        try:
-            table = pq.ParquetFile(file)
+        with open_parquet(file) as table:
             described = json.loads((table.schema_arrow.metadata or {}).get(b"huggingface", "{}"))
             features = described.get("info", {}).get("features", {})
             for row in (row for batch in table.iter_batches(64) for row in batch.to_pylist()):
@@ -163,8 +158,6 @@ def _parquet_entries(files: Sequence[Path], chosen: str | None) -> Iterator[Entr
                 cells = {name: _named(value, features.get(name)) for name, value in row.items() if name not in held}
                 yield image, {"split": part} | cells | {"path": f"{part or 'images'}/{counts[part]}"}
                 counts[part] += 1
-        except (pa.ArrowException, ValueError, IndexError) as error:
-            raise InputError(f"{file} cannot be read as Parquet: {error}") from error
 
 
 def _named(value: Any, feature: Any) -> str:

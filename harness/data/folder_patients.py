@@ -88,7 +88,7 @@ def _patient_folders(folder: Names, tree: Tree, peers: Collection[str] = ()) -> 
         if is_kind(name):
             patient = ids and has_number(name)  # patient 2019, among other numbers
         else:
-            visited = 0 < len(below) < MANY and all(map(is_visit, below)) and label_key(name) != folder[0]
+            visited = 0 < len(below) < MANY and all(map(_is_visit, below)) and label_key(name) != folder[0]
             patient = (ids and (has_number(name) or not _holds_patients(below))) or people or visited
         if patient:
             yield *folder, name
@@ -97,14 +97,14 @@ def _patient_folders(folder: Names, tree: Tree, peers: Collection[str] = ()) -> 
 
 
 def _holds_patients(names: Collection[str]) -> bool:
-    return len(names) >= MANY and are_ids(names) and not all(map(is_visit, names))
+    return len(names) >= MANY and are_ids(names) and not all(map(_is_visit, names))
 
 
 def _named(folders: Collection[Names]) -> tuple[dict[Names, str], list[str]]:
     """One name is one patient wherever it lies, unless each class numbers its folders afresh."""
     if not folders:
         return {}, []
-    ids = {folder: person_in(folder[-1]) for folder in folders}
+    ids = {folder: _person_in(folder[-1]) for folder in folders}
     by_class: dict[str, set[str]] = defaultdict(set)
     for folder, name in ids.items():
         by_class[folder[0]].add(name.casefold())
@@ -117,7 +117,7 @@ def _named(folders: Collection[Names]) -> tuple[dict[Names, str], list[str]]:
     ]
     # The very same patient1 to patient9 in each class may well have given tissue of both kinds.
     paired = all(names == shared for names in sharing) and not all(map(str.isdecimal, shared))
-    if shared and not paired and all(map(count_from_one, sharing)):
+    if shared and not paired and all(map(_count_from_one, sharing)):
         notes.append("The folders' numbers restart in each class, so one number in two classes is two patients.")
         return {folder: f"{folder[0]}/{name}" for folder, name in ids.items()}, notes
     if shared:
@@ -141,7 +141,7 @@ def numbered_apart(samples: Sequence[Sample], sources: Sequence[str]) -> list[Sa
     for label in {label for label, _ in numbers}:
         *fewer, most = sorted(len(found) for (one, _), found in numbers.items() if one == label)
         odds *= min((math.comb(most, count) for count in fewer), default=1)
-    if odds < _LONG_ODDS or not all(found <= {"0", "1"} or count_from_one(found) for found in numbers.values()):
+    if odds < _LONG_ODDS or not all(found <= {"0", "1"} or _count_from_one(found) for found in numbers.values()):
         return list(samples)
     return [
         replace(sample, patient=f"{source}/{sample.patient}") if sample.patient else sample
@@ -174,7 +174,7 @@ def is_kind(name: str) -> bool:
     return is_technical(name) or bool(re.fullmatch(_CATEGORY, name, re.IGNORECASE))
 
 
-def is_visit(name: str) -> bool:
+def _is_visit(name: str) -> bool:
     return bool(re.fullmatch(_VISIT, name, re.IGNORECASE))
 
 
@@ -182,7 +182,7 @@ def has_number(name: str) -> bool:
     return any(map(str.isdecimal, name))
 
 
-def person_in(name: str) -> str:
+def _person_in(name: str) -> str:
     """`patient7_left` and `patient7_right` are both `patient7`."""
     match = re.match(rf"{_PERSON}(?=[ _-]+[a-z])", name, re.IGNORECASE)
     return match[0] if match else name
@@ -203,7 +203,7 @@ def are_ids(names: Collection[str], peers: Collection[str] = ()) -> bool:
     return bool(ids) and 2 * len(ids) >= sum(not is_kind(name) for name in names)
 
 
-def count_from_one(names: Collection[str]) -> bool:
+def _count_from_one(names: Collection[str]) -> bool:
     """1, 2, 3 or `case 0`, `case 1`, without a gap."""
     numbers = [re.findall(r"\d+", name) for name in names]
     if len(names) < 2 or len(set(map(_pattern, names))) > 1 or len(numbers[0]) != 1:

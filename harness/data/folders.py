@@ -32,15 +32,15 @@ def read_class_folders(root: Path) -> Listing:
     split = any(part_named(file.names[depth]) for file in files if len(file.names) > depth + 1)
     # Unpacking train.zip into a folder of its own name leaves train/train.
     doubled = split and all(_repeats_part(file.names[depth:]) for file in files if len(file.names) > depth + 1)
-    class_level = depth + split + doubled
+    class_level = depth + (2 if doubled else 1) if split else depth
 
-    if loose := ["/".join(file.names) for file in files if len(file.names) <= class_level + 1]:
+    if loose := [file for file in files if len(file.names) <= class_level + 1]:
         # A figure beside the class folders is harmless; a part without class folders has lost its labels.
-        if len(loose) == len(files) or (
-            split and any(_in_part_without_class(file, depth, class_level) for file in files)
-        ):
-            raise InputError(f"{root}: no class folder for {counted(len(loose), 'image')}: {some(loose)}. {_HOW}")
-        notes.append(f"Passed over {counted(len(loose), 'image')} in no class folder: {some(loose)}.")
+        in_parts = any(len(file.names) > depth + 1 and part_named(file.names[depth]) for file in loose)
+        named = some(file.name for file in loose)
+        if len(loose) == len(files) or in_parts:
+            raise InputError(f"{root}: no class folder for {counted(len(loose), 'image')}: {named}. {_HOW}")
+        notes.append(f"Passed over {counted(len(loose), 'image')} in no class folder: {named}.")
         files = [file for file in files if len(file.names) > class_level + 1]
     if split and (strays := sorted({file.names[depth] for file in files if not part_named(file.names[depth])})):
         raise InputError(
@@ -49,11 +49,11 @@ def read_class_folders(root: Path) -> Listing:
         )
 
     below_class = [file.names[class_level:] for file in files]
-    if misplaced := ["/".join(file.names) for file in files if part_named(file.names[class_level])]:
+    if misplaced := [file.name for file in files if part_named(file.names[class_level])]:
         raise InputError(f"{root}: a train, val or test folder stands where a class should: {some(misplaced)}. {_HOW}")
     parts: list[Part | None] = [part_named(file.names[depth if split else class_level + 1]) for file in files]
     if any(parts) and not all(parts):
-        outside = ["/".join(file.names) for file, part in zip(files, parts, strict=True) if not part]
+        outside = [file.name for file, part in zip(files, parts, strict=True) if not part]
         raise InputError(f"{root}: some images are under train, val or test and others are not: {some(outside)}.")
     if len(tops := sorted({names[0] for names in below_class})) > 1 and all(map(_ARCHIVE_PART.fullmatch, tops)):
         raise InputError(f"{root}: the folders {some(tops)} are parts of an archive, and no classes. {_HOW}")
@@ -80,10 +80,6 @@ def _unlabelled_folder(names: Names, depth: int) -> str:
 
 def _repeats_part(names: Names) -> bool:
     return len(names) > 2 and names[0].lower() == names[1].lower()
-
-
-def _in_part_without_class(file: ImageFile, depth: int, class_level: int) -> bool:
-    return depth + 1 < len(file.names) <= class_level + 1 and part_named(file.names[depth]) is not None
 
 
 def _wrapping_depth(files: list[ImageFile]) -> int:

@@ -1,21 +1,19 @@
-"""The `harness data` commands: list the known data sets, download one, or register a copy."""
+"""The `harness data` commands: download a known data set, or register a copy."""
 
-import hashlib
 from collections import Counter
 from pathlib import Path
 
 import msgspec
 
-from harness.data.archives import unpack
-from harness.data.download import Say, building, fetch, folder_for
+from harness.data.download import Say, fetch, unpack_once
 from harness.data.known import KnownDataSet, find_known
 from harness.data.labels import same_label
-from harness.data.layouts import locate
+from harness.data.layouts import find_layout
 from harness.data.open import open_copy, read_listing
 from harness.data.registry import Registration, register
 from harness.data.releases import identity
 from harness.errors import InputError
-from harness.files import lock_for, write_atomically
+from harness.files import write_atomically
 from harness.text import some
 
 
@@ -47,13 +45,7 @@ def add_data(name: str, path: Path | str) -> Added:
         raise InputError(f"{path} does not exist.")
     if path.is_dir() or path.suffix.lower() != ".zip":
         return _add(known, path, hashed=False)
-    with path.open("rb") as file:
-        sha256 = f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
-    folder = folder_for(sha256)
-    with lock_for(folder):
-        if not folder.is_dir():
-            with building(folder) as scratch:
-                unpack(path, scratch)
+    folder, sha256 = unpack_once(path)
     return _add(known, folder, hashed=[download.hash for download in known.downloads] == [sha256])
 
 
@@ -61,7 +53,7 @@ def _add(known: KnownDataSet, given: Path, *, hashed: bool) -> Added:
     """`hashed`: the folder came out of an archive with the publisher's hash."""
     path = given
     if given.is_dir():
-        inside = given / known.file if known.file else locate(known, given)
+        inside = given / known.file if known.file else find_layout(known, given)
         path = inside if inside and inside.exists() else given
     verified = _identity_as_unpacked(known, given, path) if hashed else None
     dataset, difference = open_copy(known, path, verified)

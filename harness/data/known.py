@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from harness.errors import unknown_name
+from harness.errors import one_of
+from harness.study.schema import PARTS
 
 
 @dataclass(frozen=True)
@@ -127,7 +128,7 @@ _ALL = (
             *(
                 _from_covid_ct_mirror(f"Data-split/{label}/{part}CT_{label}.txt")
                 for label in ("COVID", "NonCOVID")
-                for part in ("train", "val", "test")
+                for part in PARTS
             ),
         ),
     ),
@@ -292,6 +293,5 @@ KNOWN: Mapping[str, KnownDataSet] = {known.name: known for known in _ALL}
 
 
 def find_known(name: str) -> KnownDataSet:
-    if name not in KNOWN:
-        raise unknown_name("data set", name, KNOWN)
+    one_of("data set", name, KNOWN)
     return KNOWN[name]

@@ -13,7 +13,8 @@ from harness.data.listing import Listing
 from harness.data.tree import find_images, subfolders
 from harness.errors import InputError
 from harness.files import decode
-from harness.study.schema import Part
+from harness.study.schema import PARTS, Part
+from harness.tables.roles import Roles
 from harness.text import counted, some
 
 _SEARCH_DEPTH = 4
@@ -23,19 +24,19 @@ _KERMANY_PATIENT = re.compile(r"person\d+_(?:bacteria|virus)(?=_\d)|(?:NORMAL2-)
 _QATA_PATIENT = re.compile(r"sub-S\d+")
 
 
-def has_layout(known: KnownDataSet, folder: Path) -> bool:
+def _has_layout(known: KnownDataSet, folder: Path) -> bool:
     homes = (folder, folder / _COVID_CT_IMAGES)
     return any(all((home / name).is_dir() for name in known.folders) for home in homes)
 
 
-def locate(known: KnownDataSet, folder: Path) -> Path | None:
+def find_layout(known: KnownDataSet, folder: Path) -> Path | None:
     """The data set's own folder: `folder`, or the nearest one in it with the publisher's layout."""
     siblings = KNOWN.values() if known.subfolder else ()
     others = [other.subfolder for other in siblings if other.subfolder and other.name != known.name]
     for level in _levels(folder):
-        found = [f for f in level if has_layout(known, f) and not any(same_label(f.name, name) for name in others)]
+        found = [f for f in level if _has_layout(known, f) and not any(same_label(f.name, name) for name in others)]
         if len(found) > 1:
-            raise InputError(f"{folder} holds several copies of {known.name}: {some(list(map(str, found)))}. Give one.")
+            raise InputError(f"{folder} holds several copies of {known.name}: {some(map(str, found))}. Give one.")
         if found:
             return found[0]
     if any(same_label(folder.name, name) for name in others):
@@ -43,14 +44,15 @@ def locate(known: KnownDataSet, folder: Path) -> Path | None:
     return None
 
 
-def read_folder(folder: Path) -> Listing:
+def read_by_layout(folder: Path) -> Listing:
     """The images of any folder, by the rules of the layout that it has."""
     for level in _levels(folder):
-        for name, read in (("covid-ct", _read_covid_ct), ("qata-cov19", _read_qata)):
-            if len(level) == 1 and has_layout(KNOWN[name], level[0]):
-                return read(level[0])
         if len(level) != 1:
             break
+        if _has_layout(KNOWN["covid-ct"], level[0]):
+            return _read_covid_ct(level[0])
+        if _has_layout(KNOWN["qata-cov19"], level[0]):
+            return _read_qata(level[0])
     return with_folder_patients(_with_kermany_patients(read_class_folders(folder)))
 
 
@@ -113,18 +115,19 @@ def _read_covid_ct(root: Path) -> Listing:
 
 
 def _covid_ct_patients(path: Path) -> dict[str, str]:
-    from harness.tables.table import read_table
-
     if not path.is_file():
         return {}
-    table = read_table(path, {"file name": ["image name"], "patient id": []}, required=["file name", "patient id"])
-    return dict(zip(table.columns["file name"], table.columns["patient id"], strict=True))
+    roles = Roles.read(path, {"file_name": ["image_name"], "patient_id": []})
+    for role in roles.names:
+        roles.by_name(role)
+        if roles.is_open(role):
+            raise InputError(f"{path} has no {role!r} column, unlike the publisher's table.")
+    return dict(zip(roles.table.columns["file_name"], roles.table.columns["patient_id"], strict=True))
 
 
 def _covid_ct_parts(root: Path, label: str) -> dict[str, Part]:
     parts: dict[str, Part] = {}
-    part: Part
-    for part in ("train", "val", "test"):
+    for part in PARTS:
         path = root / "Data-split" / label / f"{part}CT_{label}.txt"
         for name in decode(path.read_bytes(), str(path))[0].split() if path.is_file() else ():
             if parts.setdefault(name, part) != part:

@@ -42,12 +42,13 @@ def is_unlabelled(name: str) -> bool:
 
 def check_classes(source: Path, samples: Sequence[Sample], least: int = 1) -> list[str]:
     """Refuse classes of `least` images or more that look renamed between parts, and note any that training lacks."""
-    counts = Counter((sample.label, sample.part) for sample in samples)
+    counts: Counter[tuple[str, str | None]] = Counter((sample.label, sample.part) for sample in samples)
     notes = []
-    part: Part
     for part in ("test", "val"):
-        trained, tested = ({label_key(n): n for n, where in counts if where == one} for one in ("train", part))
-        new, gone = ([a[key] for key in sorted(a.keys() - b.keys())] for a, b in ((tested, trained), (trained, tested)))
+        trained = {label_key(name): name for name, where in counts if where == "train"}
+        tested = {label_key(name): name for name, where in counts if where == part}
+        new = [tested[key] for key in sorted(tested.keys() - trained.keys())]
+        gone = [trained[key] for key in sorted(trained.keys() - tested.keys())]
         if any(counts[n, part] >= least for n in new) and any(counts[n, "train"] >= least for n in gone):
             raise InputError(
                 f"{source}: the classes are named differently in train and {part}. Only train has {some(gone)}; "

@@ -1,10 +1,11 @@
-"""A table that lists images, with their labels and optionally patients and parts."""
+"""A table that lists images, with their labels and optionally patients and parts; and finding one in a folder."""
 
 import os
 import re
 import shlex
 import unicodedata
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,9 +13,10 @@ from harness.data import columns as values
 from harness.data.dataset import MAX_IMAGES, Sample
 from harness.data.folder_patients import names_a_patient
 from harness.data.hashes import read_contents
-from harness.data.labels import find_label, same_label
+from harness.data.labels import find_label, patient_key, same_label
 from harness.data.listing import IF_A_CLASS, Listing, check_classes, is_unlabelled, part_named
 from harness.data.locate import Locator
+from harness.data.tree import is_litter, subfolders
 from harness.errors import InputError
 from harness.study.schema import Part
 from harness.tables.roles import Columns, Roles, is_missing, is_missing_id
@@ -30,14 +32,97 @@ _NAMES = {
         "labels class class_name class_label target diagnosis finding category y_true",
         "dx finding_labels finding_label findings ground_truth",
     ],
-    "patient": ["patient_id patient_no patient_number pid subject subject_id participant_id mrn", "lesion_id"],
+    "patient": values.PATIENT_NAMES,
     "split": ["part set subset partition data_split"],
 }
 _VOLUME = re.compile(r"(?i).*\.(nii(\.gz)?|nrrd|mh[ad])")
 _ROWS_SHOWN = 50
 
 
-def read_roles(manifest: Path, columns: Columns, locator: Locator) -> Roles:
+def read_manifest(manifest: Path, columns: Columns = None, positive: str | None = None) -> Listing:
+    locator = Locator(manifest.parent)
+    roles = _read_roles(manifest, columns, locator)
+    table = roles.table
+    notes = [roles.note(), *table.notes]
+    notes += _leave_out(table, "path", _VOLUME.fullmatch, "of volumes, which are not 2D images")
+    labels, parts = _labels(roles, positive, notes), _parts(table)
+    patients = ["" if is_missing_id(cell) else cell for cell in _text(table, "patient")]
+    has_patients = any(patients)
+
+    cells = table.columns["path"]
+    found = [locator.find(cell, part) for cell, part in zip(cells, parts, strict=True)]
+    missing = {i: cells[i] or "(empty)" for i, names in enumerate(found) if not names}
+    _refuse(table, f"no such file (paths start from {manifest.parent})", missing)
+    _refuse(table, "an id that fits several files", {i: some(names) for i, names in enumerate(found) if len(names) > 1})
+    paths = [manifest.parent / names[0] for names in found]
+
+    rows, repeats = _without_repeats(table, paths, labels, patients, parts)
+    ids = _ids([found[row][0] for row in rows], manifest.parent)
+    contents = read_contents([paths[row] for row in rows], manifest)
+    samples = [
+        Sample(
+            name,
+            paths[row],
+            labels[row],
+            content.sha256,
+            patients[row] if has_patients else content.patient,
+            parts[row],
+            {header: cells[row] for header, cells in table.others.items()},
+            content.levels,
+        )
+        for row, name, content in zip(rows, ids, contents, strict=True)
+    ]
+    if not any(sample.patient for sample in samples):
+        folders = [next(filter(names_a_patient, name.split("/")[:-1]), None) for name in ids]
+        if roles.is_open("patient") and len(named := sorted(set(filter(None, folders)))) > 1:
+            samples = [replace(sample, patient=folder) for sample, folder in zip(samples, folders, strict=True)]
+            notes.append(f"Took the folders {some(named)} for patients. If they are not, add --columns patient=")
+        elif "patient" in table.columns:
+            notes.append("The patient column is empty, so patients count as unknown.")
+        elif table.others:
+            others = some(table.others, 6)
+            notes.append(f"Patients are unknown. If one of {others} names them, add --columns patient=NAME.")
+    return Listing(samples, [*notes, *repeats, *check_classes(manifest, samples, least=4)])
+
+
+def tables_in(folder: Path) -> list[Path]:
+    homes = [folder, *(below for below in subfolders(folder) if part_named(below.name))]
+    return [
+        path
+        for home in homes
+        for path in sorted(home.iterdir())
+        if re.fullmatch(r"(?i)(?!.*submission).*\.([ct]sv|xlsx)", path.name) and not is_litter(path.name)
+    ]
+
+
+def read_manifests_in(folder: Path, columns: Columns, positive: str | None) -> Listing | None:
+    """From a table beside the images, or one for each part. None if no table gives both files and labels."""
+    manifests, locators = [], dict[Path, Locator]()
+    for table in tables_in(folder):
+        with suppress(InputError):
+            locator = locators.setdefault(table.parent, Locator(table.parent))
+            if locator.names_files(_read_roles(table, columns, locator).table.columns["path"]):
+                manifests.append(table)
+    if not manifests:
+        return None
+    names = [path.relative_to(folder).as_posix() for path in manifests]
+    parts = [part_named(re.split(r"[/._ -]", name)[0]) for name in names]
+    several = len(manifests) > 1
+    if several and len(set(parts) - {None}) < len(parts):
+        raise InputError(f"{folder} holds several tables of labels: {some(names, 6)}. Give the one that you mean.")
+    whole = Listing(notes=[f"The labels are those of {some(names)}."])
+    for manifest, name, part in zip(manifests, names, parts, strict=True):
+        listing, start = read_manifest(manifest, columns, positive), name.removesuffix(manifest.name)
+        whole.samples += [replace(s, id=start + s.id, part=part if several else s.part) for s in listing.samples]
+        whole.notes += [note for note in listing.notes if note not in whole.notes]
+    if len({sample.id for sample in whole.samples}) < len(whole.samples):
+        raise InputError(f"{folder}: {some(names)} list some of the same images. Give the one that you mean.")
+    if several:
+        whole.notes += check_classes(folder, whole.samples, least=4)
+    return whole
+
+
+def _read_roles(manifest: Path, columns: Columns, locator: Locator) -> Roles:
     """The manifest, with its columns known."""
     roles = Roles.read(manifest, _NAMES, columns)
     table = roles.table
@@ -76,54 +161,8 @@ def read_roles(manifest: Path, columns: Columns, locator: Locator) -> Roles:
     return roles
 
 
-def read_manifest(manifest: Path, columns: Columns = None, positive: str | None = None) -> Listing:
-    roles = read_roles(manifest, columns, locator := Locator(manifest.parent))
-    table = roles.table
-    notes = [roles.note(), *table.notes]
-    notes += _leave_out(table, "path", _VOLUME.fullmatch, "of volumes, which are not 2D images")
-    notes += [f"{note} {IF_A_CLASS}" for note in _leave_out(table, "label", is_unlabelled, "without a known label")]
-    labels, parts = _labels(roles, positive, notes), _parts(table)
-    patients = ["" if is_missing_id(cell) else cell for cell in _text(table, "patient")]
-    has_patients = any(patients)
-
-    cells = table.columns["path"]
-    found = [locator.find(cell, part) for cell, part in zip(cells, parts, strict=True)]
-    missing = {i: cells[i] or "(empty)" for i, names in enumerate(found) if not names}
-    _refuse(table, f"no such file (paths start from {manifest.parent})", missing)
-    _refuse(table, "an id that fits several files", {i: some(names) for i, names in enumerate(found) if names[1:]})
-    paths = [manifest.parent / names[0] for names in found]
-
-    rows, repeats = _without_repeats(table, paths, labels, patients, parts)
-    ids = _ids([found[row][0] for row in rows], manifest.parent)
-    contents = read_contents([paths[row] for row in rows], manifest)
-    samples = [
-        Sample(
-            name,
-            paths[row],
-            labels[row],
-            content.sha256,
-            patients[row] if has_patients else content.patient,
-            parts[row],
-            {header: str(cells[row]) for header, cells in table.others.items()},
-            content.levels,
-        )
-        for row, name, content in zip(rows, ids, contents, strict=True)
-    ]
-    if not any(sample.patient for sample in samples):
-        folders = [next(filter(names_a_patient, name.split("/")[:-1]), None) for name in ids]
-        if roles.is_open("patient") and len(named := sorted(set(filter(None, folders)))) > 1:
-            samples = [replace(sample, patient=folder) for sample, folder in zip(samples, folders, strict=True)]
-            notes.append(f"Took the folders {some(named)} for patients. If they are not, add --columns patient=")
-        elif "patient" in table.columns:
-            notes.append("The patient column is empty, so patients count as unknown.")
-        elif table.others:
-            others = some(list(table.others), 6)
-            notes.append(f"Patients are unknown. If one of {others} names them, add --columns patient=NAME.")
-    return Listing(samples, [*notes, *repeats, *check_classes(manifest, samples, least=4)])
-
-
 def _leave_out(table: Table, role: str, unusable: Callable[[str], object], why: str) -> list[str]:
-    cells = table.columns.get(role, [])
+    cells = table.columns[role]
     if not (found := {cell for cell in set(cells) if unusable(cell)}):
         return []
     kept = [row for row, cell in enumerate(cells) if cell not in found]
@@ -134,17 +173,15 @@ def _leave_out(table: Table, role: str, unusable: Callable[[str], object], why: 
 
 def _labels(roles: Roles, positive: str | None, notes: list[str]) -> list[str]:
     """Each row's class. Of several findings an image, `positive` makes one task."""
-    table, labels = roles.table, _text(roles.table, "label")
-    if "label" in roles.spread:
-        findings = values.spread_findings(roles, positive)
-        if classes := values.one_each(findings):
-            return classes
-    elif listed := values.listed_findings(labels, positive):
-        findings = listed
-    else:
-        findings = {}
+    table = roles.table
+    findings = values.spread_findings(roles, positive) if "label" in roles.spread else None
+    if findings and (classes := values.one_each(findings)):
+        table.columns["label"] = classes
     if "label" in table.columns:
+        notes += [f"{note} {IF_A_CLASS}" for note in _leave_out(table, "label", is_unlabelled, "without a known label")]
+        labels = _text(table, "label")
         _refuse(table, "no label", {i: repr(label) for i, label in enumerate(labels) if is_missing(label)})
+        findings = values.listed_findings(labels, positive)
     if not findings:
         return labels
     if positive is None:
@@ -159,14 +196,15 @@ def _labels(roles: Roles, positive: str | None, notes: list[str]) -> list[str]:
 
 
 def _text(table: Table, column: str) -> list[str]:
-    """Plain strings, whether the cells came from text or a workbook; blanks if there is no such column."""
-    return [unicodedata.normalize("NFC", str(cell)) for cell in table.columns.get(column, [""] * len(table))]
+    """With accents encoded in one way; blanks if there is no such column."""
+    return [unicodedata.normalize("NFC", cell) for cell in table.columns.get(column, [""] * len(table))]
 
 
 def _refuse(table: Table, fault: str, rows: dict[int, str]) -> None:
     if rows:
         lines = [f"row {table.row_numbers[index]}: {text}" for index, text in rows.items()]
-        lines[_ROWS_SHOWN:] = [f"and {len(lines) - _ROWS_SHOWN:,} more"] * (len(lines) > _ROWS_SHOWN)
+        if len(lines) > _ROWS_SHOWN:
+            lines[_ROWS_SHOWN:] = [f"and {len(lines) - _ROWS_SHOWN:,} more"]
         raise InputError(itemised(f"{table.source}, {counted(len(rows), 'row')} with {fault}", lines))
 
 
@@ -174,9 +212,8 @@ def _parts(table: Table) -> list[Part | None]:
     cells = _text(table, "split")
     named = {cell: part_named(cell) for cell in set(cells)}
     if not all(map(is_missing, named)):
-        _refuse(
-            table, "a split other than train, val or test", {i: repr(c) for i, c in enumerate(cells) if not named[c]}
-        )
+        odd = {row: repr(cell) for row, cell in enumerate(cells) if not named[cell]}
+        _refuse(table, "a split other than train, val or test", odd)
     return [named[cell] for cell in cells]
 
 
@@ -193,7 +230,7 @@ def _without_repeats(
         name, earlier = table.columns["path"][row], table.row_numbers[first]
         if not same_label(labels[row], labels[first]):
             conflicts[row] = f"{name} is {labels[row]!r} here and {labels[first]!r} in row {earlier}"
-        elif patients[row].casefold() != patients[first].casefold():
+        elif patient_key(patients[row]) != patient_key(patients[first]):
             conflicts[row] = f"{name} is of patient {patients[row]!r} here and {patients[first]!r} in row {earlier}"
         elif parts[row] != parts[first]:
             conflicts[row] = f"{name} is in {parts[row]} here and in {parts[first]} in row {earlier}"

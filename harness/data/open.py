@@ -6,21 +6,22 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from harness.data import phantom
-from harness.data.beside import read_tables, tables_in
 from harness.data.containers import containers_in, read_containers
 from harness.data.dataset import DataSet
 from harness.data.images import is_meant_as_image
 from harness.data.known import KNOWN, KnownDataSet
-from harness.data.layouts import read_folder
+from harness.data.layouts import read_by_layout
 from harness.data.listing import Listing, tidied
-from harness.data.manifest import read_manifest
+from harness.data.manifest import read_manifest, read_manifests_in, tables_in
 from harness.data.registry import registration
-from harness.data.releases import difference
+from harness.data.releases import difference, lists_like_release
 from harness.data.tree import portable
 from harness.data.windows import window_notes, with_windows
 from harness.errors import InputError
 from harness.tables.roles import Columns
 from harness.text import some
+
+NOT_THE_RELEASE = "This is not the publisher's whole release"
 
 
 class DataMissingError(InputError):
@@ -77,16 +78,16 @@ def read_listing(path: Path, columns: Columns = None, positive: str | None = Non
 def _read_folder(folder: Path, columns: Columns, positive: str | None) -> Listing:
     """By its subfolders where those are classes, and otherwise by the tables in it."""
     try:
-        listing = read_folder(folder)
+        listing = read_by_layout(folder)
     except InputError as error:
-        if tabled := read_tables(folder, columns, positive):
+        if tabled := read_manifests_in(folder, columns, positive):
             return tabled
         if tables := [table.name for table in tables_in(folder)]:
             raise InputError(f"{error} If {some(tables)} holds the labels, give that file.") from error
         raise
     classes = {sample.label for sample in listing.samples}
     doubtful = len(classes) == 1 or any(re.fullmatch(r"(?i)images?|imgs?", name) for name in classes)
-    if (columns or doubtful) and (tabled := read_tables(folder, columns, positive)):
+    if (columns or doubtful) and (tabled := read_manifests_in(folder, columns, positive)):
         return tabled
     if doubtful and (tables := [table.name for table in tables_in(folder)]):
         listing.notes.append(f"The folders were taken for classes. If a table has the labels, give it: {some(tables)}.")
@@ -124,10 +125,10 @@ def _recognised(folder: Path, listing: Listing) -> DataSet:
 def _judged(known: KnownDataSet, name: str, listing: Listing, reason: str | None) -> DataSet:
     if reason is None:
         return DataSet(known.name, tuple(listing.samples), known=known.name, notes=tuple(listing.notes))
-    note = (
-        f"This is not the publisher's whole release of {known.name}, so it does not count as a paper's data: {reason}."
-    )
-    return _dataset(name, Listing(listing.samples, [*listing.notes, note]))
+    note = f"{NOT_THE_RELEASE} of {known.name}, so it does not count as a paper's data"
+    if lists_like_release(known, listing.samples):
+        note += ", unless its images have the very size that the paper's recipe asks for"
+    return _dataset(name, Listing(listing.samples, [*listing.notes, f"{note}: {reason}."]))
 
 
 def _dataset(name: str, listing: Listing) -> DataSet:

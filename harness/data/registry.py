@@ -41,7 +41,7 @@ def status(name: str) -> str:
         return "no"
     if not Path(entry.path).exists():
         return f"no longer at {entry.path}"
-    verdict = f"not a paper's data: {entry.difference}" if entry.difference else "the whole release"
+    verdict = f"not the whole release: {entry.difference}" if entry.difference else "the whole release"
     return f"{entry.path} ({verdict})"
 
 

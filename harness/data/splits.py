@@ -1,4 +1,4 @@
-"""Stratified hold-out and k-fold splits that keep groups whole. They depend on their seed and nothing else."""
+"""Every kind of split, with groups kept whole. Each depends on its seed and nothing else."""
 
 import random
 from collections.abc import Sequence
@@ -20,28 +20,31 @@ class Fold:
     test: Mask
 
 
-def draw_folds(rule: Split, labels: Ints, units: Ints, seed: str) -> list[Fold]:
-    """One fold for a hold-out, `rule.folds` for a k-fold. Images with one number in `units` stay together."""
-    if rule.kind == "kfold":
+def draw_folds(rule: Split, labels: Ints, units: Ints, seed: str, given: Sequence[str] = ()) -> list[Fold]:
+    """Images with one number in `units` stay together. `given` is each one's part or site, if the rule asks for it."""
+    places = np.array(given)
+
+    def fold(test: Mask, seed: str) -> Fold:
+        train = ~np.isin(units, units[test])  # a given test part or a site may share units with the rest
+        if rule.kind == "given" and (validation := train & (places == "val")).any():
+            return Fold(train & ~validation, validation, test)
+        return _carve_validation(train, test, rule.validation, labels, units, seed)
+
+    if rule.kind == "given":
+        return [fold(places == "test", seed)]
+    if rule.kind == "all":
+        return [fold(np.zeros(len(labels), bool), seed)]
+    if rule.column:
+        tests = [places == site for site in np.unique(places)]
+    elif rule.kind == "kfold":
         parts = deal(labels, units, [1 / rule.folds] * rule.folds, seed)
-        tests = [parts == fold for fold in range(rule.folds)]
+        tests = [parts == part for part in range(rule.folds)]
     else:
         tests = [deal(labels, units, [1 - rule.test, rule.test], seed) == 1]
-    return [
-        carve_validation(~test, test, rule.validation, labels, units, f"{seed} {i}") for i, test in enumerate(tests)
-    ]
+    return [fold(test, f"{seed} {number}") for number, test in enumerate(tests)]
 
 
-def leave_each_out(sites: NDArray[np.str_], validation: float, labels: Ints, units: Ints, seed: str) -> list[Fold]:
-    """One fold a site. A unit that the held-out site shares with others is left out of training."""
-    tests = [sites == site for site in np.unique(sites)]
-    return [
-        carve_validation(~np.isin(units, units[test]), test, validation, labels, units, f"{seed} {i}")
-        for i, test in enumerate(tests)
-    ]
-
-
-def carve_validation(train: Mask, test: Mask, share: float, labels: Ints, units: Ints, seed: str) -> Fold:
+def _carve_validation(train: Mask, test: Mask, share: float, labels: Ints, units: Ints, seed: str) -> Fold:
     """Validation comes out of training afterwards, so asking for it never changes the test set."""
     validation = np.zeros_like(train)
     if share and train.any():

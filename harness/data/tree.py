@@ -27,6 +27,10 @@ class ImageFile:
     path: Path
     content: Content
 
+    @property
+    def name(self) -> str:
+        return "/".join(self.names)
+
     def sample(self, name: str, label: str, patient: str | None, part: Part | None) -> Sample:
         return Sample(name, self.path, label, self.content.sha256, patient, part, levels=self.content.levels)
 

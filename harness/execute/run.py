@@ -24,7 +24,6 @@ from harness.plan.context import gather_context
 from harness.plan.models import UnusableModelError
 from harness.plan.options import RunOptions
 from harness.plan.reuse import ask_for, still_to_do
-from harness.plan.splits import dropped_records
 from harness.plan.studies import Plan, make_plan
 from harness.report.render import page_in, report
 from harness.results.boards import write_requests
@@ -80,7 +79,7 @@ def run_plan(
 ) -> RunResult:
     """`conclude` may add to the results once the jobs have ended, before the page is made."""
     out, results = options.out, results_folder(options.out.absolute())
-    context = gather_context(plan, options.by, results) | dropped_records(plan, results)
+    context = gather_context(plan, options.by, results)
     planned = list(plan.trainings.values())
     for note in plan.notes:
         console.print(note)

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
 from harness.data import phantom
@@ -11,28 +11,21 @@ from harness.data.tree import portable
 from harness.plan.options import RunOptions
 from harness.results.records import Run
 from harness.study.load import StudyFolder
-from harness.study.schema import Weights
-from harness.study.variants import Entry
+from harness.tables.roles import chosen_columns
 
 
-def repeating_command(
-    found: StudyFolder,
-    options: RunOptions,
-    record: Run,
-    entry: Entry,
-    model: str,
-    weights: Weights,
-    overrides: Mapping[str, int | str],
-) -> str:
+def repeating_command(found: StudyFolder, options: RunOptions, record: Run, variant: str | None) -> str:
+    """`variant` is as declared, without a sweep's value."""
     flags: dict[str, object] = {
         "task": record.task,
-        "variant": entry.variant,
+        "variant": variant,
         "positive": options.positive,
+        "columns": _columns(options),
         "profile": record.profile,
         "protocol": record.protocol,
-        "weights": weights,
+        "weights": record.weights,
         "seeds": record.seeds,
-        **{name: value for name, value in overrides.items() if name != "frozen"},
+        **{name: value for name, value in record.overrides.items() if name != "frozen"},
     }
     pairs = [
         *(("data", _placeholder(data)) for data in options.data),
@@ -40,15 +33,22 @@ def repeating_command(
         *flags.items(),
     ]
     study = record.study if found.bundled else f"PATH/{found.folder.name}"
-    words = [word for key, value in pairs if value is not None for word in (f"--{key.replace('_', '-')}", str(value))]
-    return shlex.join(["harness", "run", study, *_model_words(model, options), *words, *["--frozen"] * options.frozen])
+    frozen = ["--frozen"] if options.frozen else []
+    return shlex.join(["harness", "run", study, *_model_words(record.model, options), *_words(pairs), *frozen])
 
 
 def audit_command(options: RunOptions, backbone: str) -> str:
-    flags = {"positive": options.positive, "split": options.split, "columns": options.columns}
-    words = [word for key, value in flags.items() if isinstance(value, str) for word in (f"--{key}", value)]
+    flags = {"positive": options.positive, "split": options.split, "columns": _columns(options)}
     model = f"PATH/{backbone}" if ".py:" in backbone else backbone
-    return shlex.join(["harness", "audit", _placeholder(options.data[0]), "--backbone", model, *words])
+    return shlex.join(["harness", "audit", _placeholder(options.data[0]), "--backbone", model, *_words(flags.items())])
+
+
+def _words(flags: Iterable[tuple[str, object]]) -> list[str]:
+    return [word for key, value in flags if value is not None for word in (f"--{key.replace('_', '-')}", str(value))]
+
+
+def _columns(options: RunOptions) -> str | None:
+    return ",".join(f"{role}={header}" for role, header in chosen_columns(options.columns).items()) or None
 
 
 def _model_words(model: str, options: RunOptions) -> list[str]:

@@ -1,5 +1,6 @@
 """What a report needs besides jobs, so that it needs no images and no study folder."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
@@ -12,12 +13,13 @@ from harness.errors import unknown_name
 from harness.plan.partition import column_of
 from harness.plan.studies import Plan
 from harness.results.context import StudyRecord, Subgroups, study_path, subgroups_path
+from harness.scoring.outside import Dropped, dropped_path
 from harness.tables.bins import binned
 
 
 def gather_context(plan: Plan, by: Sequence[str], results: Path) -> dict[Path, msgspec.Struct]:
     """Read first and written later, so that bad claims or a misspelt column are refused before any training."""
-    records: dict[Path, msgspec.Struct] = {}
+    records = _dropped(plan, results)
     for found in plan.studies:
         path = found.folder / CLAIMS_FILE
         claims = read_claims(path) if path.is_file() else []
@@ -31,6 +33,17 @@ def gather_context(plan: Plan, by: Sequence[str], results: Path) -> dict[Path, m
     return records | {
         subgroups_path(results, f): Subgroups(columns=columns) for f, columns in subgroups.items() if columns
     }
+
+
+def _dropped(plan: Plan, results: Path) -> dict[Path, msgspec.Struct]:
+    """A fold drops the same images under every seed."""
+    found: dict[str, dict[int, dict[str, str]]] = defaultdict(dict)
+    for training in plan.trainings.values():
+        if (run := training.run).split.dropped and not run.external and run.fold not in found[run.split_key]:
+            images = plan.dropped(training)
+            labels = (run.classes[label] for label in images.labels)
+            found[run.split_key][run.fold] = dict(sorted(zip(images.ids.tolist(), labels, strict=True)))
+    return {dropped_path(results, key): Dropped(folds=folds) for key, folds in found.items()}
 
 
 def _subgroups(dataset: DataSet, names: Sequence[str], sites: Collection[str]) -> dict[str, dict[str, str]]:

@@ -13,14 +13,17 @@ from harness.study.schema import Recipe, Task
 from harness.study.variants import Entry
 from harness.text import joined
 
-OVERRIDE = {"frozen": "features"}  # gives these rows a board of their own
-
 
 def frozen_rows(
     found: StudyFolder, task: Task, entries: Sequence[Entry], options: RunOptions, notes: list[str]
 ) -> list[PlannedRow]:
-    unfit = {"--epochs": options.epochs, "--batch-size": options.batch_size, "--executor slurm": options.slurm}
-    if given := [flag for flag, value in (unfit | {"--keep-models": options.keep_models or None}).items() if value]:
+    unfit = {
+        "--epochs": options.epochs,
+        "--batch-size": options.batch_size,
+        "--executor slurm": options.slurm,
+        "--keep-models": options.keep_models,
+    }
+    if given := [flag for flag, value in unfit.items() if value]:
         raise InputError(f"--frozen trains no network and runs on this machine, so it takes no {joined(given)}.")
 
     def pretrained(entry: Entry) -> Entry:
@@ -38,7 +41,7 @@ def frozen_rows(
         pixels = Recipe(size=was.size, weights=was.weights, enhance=was.enhance, enhanced=was.enhanced)
         recipe = structs.replace(pixels, epochs=0, classifier="logistic")
         network = replace(row.network, recipe=recipe, functions={})
-        row = replace(row, network=network, overrides={**row.overrides, **OVERRIDE})
+        row = replace(row, network=network, overrides=row.overrides | {"frozen": "features"})  # a board of their own
         # A variant that changes only the training would repeat its main row.
         if all(_what(other, task) != _what(row, task) for other in rows):
             rows.append(row)

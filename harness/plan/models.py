@@ -37,8 +37,9 @@ class NamedModel:
 
 
 class UnusableModelError(InputError):
-    study = model = ""
-    variant: str | None = None  # None: whatever the variant
+    def __init__(self, message: str, study: str, model: str, variant: str | None) -> None:
+        super().__init__(message)
+        self.study, self.model, self.variant = study, model, variant  # a variant of None stands for all
 
     def is_about(self, run: Run) -> bool:
         named = (run.kind, run.study, run.model) == ("network", self.study, self.model)
@@ -50,10 +51,7 @@ def blaming(study: str, model: str, variant: str | None = None) -> Iterator[None
     try:
         yield
     except InputError as error:
-        unusable = UnusableModelError(str(error))
-        unusable.study, unusable.variant = study, variant
-        unusable.model = Path(model).name if ".py:" in model else model
-        raise unusable from error
+        raise UnusableModelError(str(error), study, Path(model).name if ".py:" in model else model, variant) from error
 
 
 def find_model(name: str, study: StudyFolder, base: Path, builders: Mapping[str, Callable[..., Any]]) -> NamedModel:

@@ -9,7 +9,6 @@ from typing import Any, get_args
 
 from harness.errors import InputError, as_list, one_of
 from harness.paths import DEFAULT_OUT
-from harness.study.objects import PYTHON, name_of
 from harness.study.schema import Precision, Profile, Protocol, Split, Weights
 
 _CHOICES = {"profile": Profile, "protocol": Protocol, "precision": Precision}
@@ -104,6 +103,8 @@ class RunOptions:
 
 def _named(models: Any) -> tuple[tuple[str, ...], dict[str, Callable[..., Any]]]:
     """Every model's name, and the functions among them."""
+    from harness.study.objects import PYTHON, name_of  # slow to import, and `--help` needs this module
+
     names = []
     builders: dict[str, Callable[..., Any]] = {}
     for each in [models] if callable(models) or isinstance(models, Mapping) else as_list(models):

@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from harness.data.dataset import DataSet
 from harness.data.labels import usual_spellings
-from harness.data.splits import Fold, Ints, carve_validation, draw_folds, leave_each_out
+from harness.data.splits import draw_folds
 from harness.errors import InputError, unknown_name
 from harness.files import digest
 from harness.plan.task_data import TaskData
@@ -51,19 +50,12 @@ def settled(rule: Split, data: TaskData) -> Split:
         raise InputError(f"Only some images of {data.dataset.name} have a split. Give all one, or use --split holdout.")
     if kind == "all" and not data.externals:
         raise InputError("--split all trains on every image, so it needs an --external set to test on.")
-    if rule.column:
-        return Split(
-            kind=kind, folds=len(np.unique(_sites(data, data.examples, rule.column))), validation=rule.validation
-        )
-    test = rule.test if kind == "holdout" else Split().test
-    folds = rule.folds if kind == "kfold" else Split().folds
-    return Split(kind=kind, test=test, folds=folds, validation=rule.validation)
+    rule = msgspec.structs.replace(rule, kind=kind).effective()
+    return msgspec.structs.replace(rule, folds=len(set(_given(data, data.examples, rule)))) if rule.column else rule
 
 
 def split_key(data: TaskData, rule: Split, protocol: Protocol, twins: str | None) -> str:
-    given = [data.dataset.samples[row].part for row in data.examples.rows] if rule.kind == "given" else None
-    given = _sites(data, data.examples, rule.column).tolist() if rule.column else given
-    groups = data.examples.groups.tolist()
+    given, groups = _given(data, data.examples, rule) or None, data.examples.groups.tolist()
     return digest(data.examples.content, groups, data.classes, data.positive, rule, given, protocol, twins)
 
 
@@ -71,29 +63,20 @@ def partitions(data: TaskData, rule: Split, protocol: Protocol, seeds: int, *, t
     examples = _with_twins(data.examples) if twins else data.examples
     units = examples.groups if protocol == "leak-free" else np.arange(len(examples))
     largest = int(np.bincount(examples.groups).max())
-    sites = _sites(data, examples, rule.column) if rule.column else None
+    given = _given(data, examples, rule)
     for seed in range(seeds):
-        stream = digest(examples.content, protocol, seed)
-        if rule.kind == "given":
-            folds = [_given_fold(data.dataset, examples, rule, protocol, units, stream)]
-        elif sites is not None:
-            folds = leave_each_out(sites, rule.validation, examples.labels, units, stream)
-        elif rule.kind == "all":
-            every = np.ones(len(examples), bool)
-            folds = [carve_validation(every, ~every, rule.validation, examples.labels, units, stream)]
-        else:
-            folds = draw_folds(rule, examples.labels, units, stream)
+        folds = draw_folds(rule, examples.labels, units, digest(examples.content, protocol, seed), given)
         for number, fold in enumerate(folds):
             train, validation, test = (examples.take(mask) for mask in (fold.train, fold.validation, fold.test))
             seen = examples.take(fold.train | fold.validation)
             summary = SplitSummary(
                 rule=rule,
-                train=_size(data.dataset, train, data.classes),
-                validation=_size(data.dataset, validation, data.classes),
-                test=_size(data.dataset, test, data.classes),
+                train=part_size(data.dataset, train, data.classes),
+                validation=part_size(data.dataset, validation, data.classes),
+                test=part_size(data.dataset, test, data.classes),
                 largest_group=largest,
                 dropped=len(examples) - len(seen) - len(test),
-                held_out=None if sites is None else str(sites[fold.test][0]),
+                held_out=given[fold.test.argmax()] if rule.column else None,
                 related_share=float(np.isin(test.groups, seen.groups).mean()) if len(test) else 0,
             )
             _refuse_missing_class(summary, data, protocol)
@@ -102,8 +85,12 @@ def partitions(data: TaskData, rule: Split, protocol: Protocol, seeds: int, *, t
             yield Partition(seed, number, train, validation, tests)
 
 
-def _sites(data: TaskData, examples: Examples, column: str) -> NDArray[np.str_]:
-    """Each image's value in the column."""
+def _given(data: TaskData, examples: Examples, rule: Split) -> list[str]:
+    """Each image's part or site, where the rule takes it from the data."""
+    if rule.kind == "given":
+        return [str(data.dataset.samples[row].part) for row in examples.rows]
+    if not (column := rule.column):
+        return []
     by_id = column_of(data.dataset, column)
     values = [by_id.get(data.dataset.samples[row].id, "").strip() for row in examples.rows]
     if not by_id:
@@ -115,7 +102,7 @@ def _sites(data: TaskData, examples: Examples, column: str) -> NDArray[np.str_]:
     usual = usual_spellings(values, key=str.casefold)
     if not 2 <= (count := len(set(usual.values()))) <= _MOST_SITES:
         raise InputError(f"To hold out each {column} in turn there must be 2 to {_MOST_SITES} of them, not {count}.")
-    return np.array([usual[value] for value in values])
+    return [usual[value] for value in values]
 
 
 def column_of(dataset: DataSet, name: str) -> dict[str, str]:
@@ -128,16 +115,6 @@ def _with_twins(examples: Examples) -> Examples:
     doubled = examples.take(np.repeat(np.arange(len(examples)), 2))
     twin = np.arange(len(doubled)) % 2 == 1
     return replace(doubled, twin=twin, ids=np.where(twin, doubled.ids + TWIN_SUFFIX, doubled.ids))
-
-
-def _given_fold(dataset: DataSet, examples: Examples, rule: Split, protocol: Protocol, units: Ints, seed: str) -> Fold:
-    part = np.array([dataset.samples[row].part for row in examples.rows])
-    test = part == "test"
-    usable = ~np.isin(examples.groups, examples.groups[test]) if protocol == "leak-free" else ~test
-    train, validation = usable & (part == "train"), usable & (part == "val")
-    if validation.any():
-        return Fold(train, validation, test)
-    return carve_validation(train, test, rule.validation, examples.labels, units, seed)
 
 
 def _external_tests(data: TaskData, seen: Examples, summary: SplitSummary, protocol: Protocol) -> Iterator[Tested]:
@@ -153,14 +130,14 @@ def _external_tests(data: TaskData, seen: Examples, summary: SplitSummary, proto
         test = external.examples.take(kept)
         changed = msgspec.structs.replace(
             summary,
-            test=_size(external.dataset, test, data.classes),
+            test=part_size(external.dataset, test, data.classes),
             excluded=int((~kept).sum()),
             related_share=float(np.isin(external.groups_at_home[kept], external.home_groups[seen.rows]).mean()),
         )
         yield Tested(external.dataset, test, changed, external=True)
 
 
-def _size(dataset: DataSet, part: Examples, classes: tuple[str, ...]) -> PartSize:
+def part_size(dataset: DataSet, part: Examples, classes: tuple[str, ...]) -> PartSize:
     patients = {dataset.samples[row].patient for row in part.rows.tolist()}
     counts = np.bincount(part.labels, minlength=len(classes)).tolist()
     return PartSize(
@@ -179,17 +156,18 @@ def _refuse_missing_class(summary: SplitSummary, data: TaskData, protocol: Proto
         parts["validation"] = summary.validation
     for part, size in parts.items():
         for number, name in enumerate(data.classes):
-            if not size.classes[name] and summary.held_out:
+            if size.classes[name]:
+                continue
+            if summary.held_out:
                 raise InputError(
                     f"Holding out {summary.held_out!r} leaves no {name!r} image in the {part} part. "
                     f"Each class must come from more than one {summary.rule.column}."
                 )
-            if not size.classes[name]:
-                groups = data.examples.groups[data.examples.labels == number]
-                folds = f" into {summary.rule.folds} folds" if summary.rule.kind == "kfold" else ""
-                raise InputError(
-                    f"The {protocol} {summary.rule.kind} split of {data.dataset.name}{folds} leaves no {name!r} image "
-                    f"in a {part} part. That class has {len(groups)} images in {len(np.unique(groups))} groups "
-                    f"(patients and duplicates), and the largest group has {summary.largest_group} images. "
-                    "Check the patient ids, add data or choose another --split."
-                )
+            groups = data.examples.groups[data.examples.labels == number]
+            folds = f" into {summary.rule.folds} folds" if summary.rule.kind == "kfold" else ""
+            raise InputError(
+                f"The {protocol} {summary.rule.kind} split of {data.dataset.name}{folds} leaves no {name!r} image "
+                f"in a {part} part. That class has {len(groups)} images in {len(np.unique(groups))} groups "
+                f"(patients and duplicates), and the largest group has {summary.largest_group} images. "
+                "Check the patient ids, add data or choose another --split."
+            )

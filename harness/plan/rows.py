@@ -6,9 +6,10 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
 from msgspec.structs import replace
 
-from harness.errors import InputError, unknown_name
+from harness.errors import InputError, one_of, unknown_name
 from harness.files import digest
 from harness.metrics import BOARD_METRICS
 from harness.plan.models import ITS_OWN, TRAINER, NamedModel, blaming, find_model, with_weights
@@ -20,7 +21,7 @@ from harness.results.revisions import Revision, current_revision
 from harness.study.code import Function, code_hash, find_function
 from harness.study.inputs import file_name
 from harness.study.load import StudyFolder, changed
-from harness.study.schema import Recipe, Study, Task, Variant
+from harness.study.schema import Recipe, Study, Task
 from harness.study.tuning import layered
 from harness.study.variants import Entry, check_budgets
 from harness.train.network import Network
@@ -72,8 +73,11 @@ def _row(
     if options.epochs and not recipe.epochs:
         notes.append(f"{entry.label or named.name} is frozen by its recipe, and --epochs leaves it so.")
     weights = options.weights or recipe.weights
+    enhancer = None if recipe.enhanced == "off" else recipe.enhance
     with blaming(found.study.name, named.name, entry.label):
         named, weights_file = with_weights(named, weights, Path() if options.weights else found.folder)
+        functions = {key: find_function(reference, found.folder) for key, reference in recipe.functions.items()}
+        enhance = find_function(enhancer, found.folder) if enhancer else None
     model = named.model
     precision = options.precision or options.usual_precision
     if precision != options.usual_precision:
@@ -92,10 +96,6 @@ def _row(
         weights = Path(weights).name  # results hold no local paths
     imagenet = model.imagenet or (None if named.declared else ITS_OWN)
     model = replace(model, args=model.args | entry.changes.args, imagenet=imagenet)
-    enhanced = recipe.enhance and recipe.enhanced != "off"
-    with blaming(found.study.name, named.name, entry.label):
-        functions = {key: find_function(reference, found.folder) for key, reference in recipe.functions.items()}
-        enhance = find_function(recipe.enhance or "", found.folder) if enhanced else None
     twins = bool(enhance) and recipe.enhanced == "twins"
     revision = _revision(enhance, enhance.source, options) if enhance else None
     view = View(size, model.interpolation, enhance, twins, revision)
@@ -116,7 +116,7 @@ def _overridden(study: Study, task: Task, entry: Entry, options: RunOptions) -> 
     """The recipe, and what the command line changed. A frozen network stays so, on the board of the others."""
     declared = entry.recipe(study, task, options.profile)
     is_frozen = not declared.epochs and "epochs" not in declared.tune
-    usual = replace(declared, epochs=Entry("", None, Variant()).recipe(study, task, options.profile).epochs)
+    usual = replace(declared, epochs=Entry("").recipe(study, task, options.profile).epochs)
     asked = {key: value for key in ("size", "epochs", "batch_size") if (value := getattr(options, key)) is not None}
     if is_frozen and not usual.epochs:
         asked.pop("epochs", None)
@@ -135,8 +135,8 @@ def _without_idle_settings(found: StudyFolder, recipe: Recipe, functions: Mappin
         layers += [task.recipe for task in study.tasks.values()] + [each.recipe for each in study.variants.values()]
         references = {each for layer in layers for each in changed(study.recipe, layer).functions.values()}
         known = {name for each in references for name in find_function(each, found.folder).parameters}
-        for name in idle - known:
-            raise unknown_name("setting", name, known - {"**"})
+        for name in sorted(idle):
+            one_of("setting", name, known - {"**"})
     tune = {key: values for key, values in recipe.tune.items() if key.removeprefix("settings.") not in idle}
     return replace(recipe, settings={k: v for k, v in recipe.settings.items() if k in taken}, tune=tune)
 
@@ -187,11 +187,8 @@ def _check_arguments(named: NamedModel, network: Network) -> None:
     # Either way the record would name other weights than the network started from.
     if "pretrained" in model.args:
         raise InputError(f"Take `pretrained` out of the args of {named.name}: the recipe's `weights` decides it.")
-    if (
-        named.declared
-        and model.imagenet
-        and not (model.checkpoint or network.weights_file or "pretrained" in parameters)
-    ):
+    can_load = model.checkpoint or network.weights_file or "pretrained" in parameters
+    if named.declared and model.imagenet and not can_load:
         raise InputError(
             f"{named.name} declares `imagenet` weights, but {model.builder} has no `pretrained` parameter "
             "to ask for them. Define one in that file."
@@ -208,11 +205,11 @@ def _check_trial(row: PlannedRow, recipe: Recipe, data: TaskData, part: Partitio
         raise InputError(f"The recipe of {row.name} chooses on validation images. Give the split a `validation` share.")
     if recipe.threshold == "validation" and len(data.classes) > 2:
         raise InputError('`threshold = "validation"` needs a task with two classes.')
-    if recipe.threshold == "validation" and len(set(part.validation.labels.tolist())) < 2:
+    lacks_class = len(np.unique(part.validation.labels)) < len(data.classes)
+    if lacks_class and recipe.threshold == "validation":
         raise InputError(
             f'`threshold = "validation"` needs both classes in the validation part of {data.dataset.name}.'
         )
-    lacks_class = len(set(part.validation.labels.tolist())) < len(data.classes)
     if lacks_class and (recipe.tune or recipe.keep_epoch in BOARD_METRICS):
         raise InputError(f"{row.name} chooses by a metric, which needs every class among the validation images.")
     if isinstance(recipe.step_epochs, tuple) and recipe.schedule != "step" and "schedule" not in recipe.tune:

@@ -2,12 +2,12 @@
 
 import csv
 import io
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
 from harness.errors import InputError
 from harness.plan.context import gather_context
@@ -16,7 +16,7 @@ from harness.plan.studies import Plan, make_plan
 from harness.results.boards import BoardKey, board_name
 from harness.results.records import Run
 from harness.results.store import JobPredictions, results_folder, write_job, write_record
-from harness.scoring.outside import Dropped, dropped_path, offered_in
+from harness.scoring.outside import offered_in
 from harness.study.load import bundled_studies, find_study
 from harness.text import counted
 from harness.train.spec import Training
@@ -46,29 +46,19 @@ def splits(study: str | Path | None = None, options: RunOptions | None = None) -
         for name, part in parts.items():
             lines = sorted(zip(part.ids.tolist(), part.labels.tolist(), part.groups.tolist(), strict=True))
             writer.writerows((id_, run.classes[label], group, run.seed, run.fold, name) for id_, label, group in lines)
-        unanswered = JobPredictions(test.ids.tolist(), test.labels, 0 * test.labels, None, test.groups)
+        unanswered = JobPredictions(test.ids.tolist(), test.labels, np.zeros_like(test.labels), None, test.groups)
         write_job(offered_in(results), _blank(run), unanswered)
-    for path, record in (gather_context(plan, (), results) | dropped_records(plan, results)).items():
+    for path, record in gather_context(plan, (), results).items():
         write_record(path, record)
-    board, dropped = board_name(BoardKey.of(first)), max(one.run.split.dropped for one in chosen)
+    board = board_name(BoardKey.of(first))
     notes = [
         *plan.tasks[first.study, first.task].notes,
         f"{board}: {first.split.rule.kind} split, {counted(first.seeds, 'seed')} of {counted(first.folds, 'fold')}.",
-        *["Do not train on images marked `dropped`: they are relatives of test images."] * (dropped > 0),
-        f"To be ranked, add a score to each test row and run `harness score FILE --add-to {options.out}`.",
     ]
+    if any(one.run.split.dropped for one in chosen):
+        notes.append("Do not train on images marked `dropped`: they are relatives of test images.")
+    notes.append(f"To be ranked, add a score to each test row and run `harness score FILE --add-to {options.out}`.")
     return Splits(text.getvalue(), board, notes)
-
-
-def dropped_records(plan: Plan, results: Path) -> dict[Path, msgspec.Struct]:
-    """A fold drops the same images under every seed."""
-    found: dict[str, dict[int, dict[str, str]]] = defaultdict(dict)
-    for training in plan.trainings.values():
-        if (run := training.run).split.dropped and not run.external and run.fold not in found[run.split_key]:
-            images = plan.dropped(training)
-            labels = (run.classes[label] for label in images.labels)
-            found[run.split_key][run.fold] = dict(sorted(zip(images.ids.tolist(), labels, strict=True)))
-    return {dropped_path(results, key): Dropped(folds=folds) for key, folds in found.items()}
 
 
 def _one_a_split(plan: Plan, *, variants: bool) -> Sequence[Training]:
@@ -86,13 +76,7 @@ def _one_a_split(plan: Plan, *, variants: bool) -> Sequence[Training]:
 
 
 def _blank(run: Run) -> Run:
-    about_the_model: dict[str, object] = {
-        "variant": None,
-        "sweep": None,
-        "recipe": None,
-        "model_args": {},
-        "imagenet": None,
-        "command": "",
-    }
+    """The record without all that is about its model."""
+    run = msgspec.structs.replace(run, variant=None, sweep=None, recipe=None, model_args={}, imagenet=None, command="")
     key = f"{run.split_key}-{run.weights}"
-    return msgspec.structs.replace(run, **about_the_model, kind="outside", model="splits", key=key, setting="")
+    return msgspec.structs.replace(run, kind="outside", model="splits", key=key, setting="")

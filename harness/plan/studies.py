@@ -7,7 +7,7 @@ import numpy as np
 
 from harness.data.dataset import DataSet
 from harness.data.open import DataMissingError
-from harness.errors import InputError, unknown_name
+from harness.errors import InputError, one_of
 from harness.plan.options import RunOptions
 from harness.plan.task_data import TaskData, open_task
 from harness.plan.task_plan import TaskPlanner
@@ -24,15 +24,11 @@ class Plan:
     notes: list[str] = field(default_factory=list)
     tasks: dict[tuple[str, str], TaskData] = field(default_factory=dict)  # by study and task
 
-    def add(self, training: Training) -> None:
-        if same := self.trainings.get(training.key):
-            new = [job for job in training.jobs if all(job.run != other.run for other in same.jobs)]
-            training = replace(same, jobs=(*same.jobs, *new))
-        self.trainings[training.key] = training
-
     def add_task(self, planner: TaskPlanner, data: TaskData, trainings: Iterable[Training]) -> None:
         for training in trainings:
-            self.add(training)
+            first = self.trainings.get(training.key, replace(training, jobs=()))
+            new = [job for job in training.jobs if all(job.run != other.run for other in first.jobs)]
+            self.trainings[training.key] = replace(first, jobs=(*first.jobs, *new))
         self.notes += [*data.notes, *planner.notes]
         self.tasks[planner.found.study.name, planner.task_name] = data
         self.datasets |= {each.fingerprint: each for each in (data.dataset, *(e.dataset for e in data.externals))}
@@ -62,25 +58,20 @@ def make_plan(studies: Sequence[StudyFolder], options: RunOptions) -> Plan:
                     missing[found.study.name, name] = error
         if plan.trainings:
             break
+    if not plan.trainings and missing:
+        reasons = dict.fromkeys(map(str, missing.values()))
+        raise InputError("\n".join([*reasons, "To try it without a download, add `--data phantom`."]))
     if not plan.trainings:
-        raise InputError(_why_nothing(missing))
+        raise InputError("Nothing to run: the --variant does not apply to this --task or these models.")
     plan.notes = list(dict.fromkeys([*_skipped(missing, plan), *plan.notes]))
     return plan
-
-
-def _why_nothing(missing: Mapping[tuple[str, str], DataMissingError]) -> str:
-    if not missing:
-        return "Nothing to run: the --variant does not apply to this --task or these models."
-    reasons = dict.fromkeys(map(str, missing.values()))
-    return "\n".join([*reasons, "To try it without a download, add `--data phantom`."])
 
 
 def _skipped(missing: Mapping[tuple[str, str], DataMissingError], plan: Plan) -> list[str]:
     if not missing:
         return []
     names = ", ".join(dict.fromkeys(error.name for error in missing.values()))
-    begun = {(job.run.study, job.run.task) for training in plan.trainings.values() for job in training.jobs}
-    partly = {study for study, _ in begun}
+    partly = {study for study, _ in plan.tasks}
     tasks = ", ".join(dict.fromkeys(f"{study}/{task}" if study in partly else study for study, task in missing))
     lines = [f"Skipped for lack of data: {tasks}."]
     if all(dataset.synthetic for dataset in plan.datasets.values()):
@@ -101,12 +92,10 @@ def _check_request(studies: Sequence[StudyFolder], options: RunOptions) -> None:
             raise InputError(f"{found.folder / 'study.toml'}: {error}") from error
         if any(other.study.name == found.study.name and other.folder != found.folder for other in studies):
             raise InputError(f"Two studies are called {found.study.name!r}. Give one another `name`.")
-    tasks = {name for found in studies for name in found.study.tasks}
-    if options.task and options.task not in tasks:
-        raise unknown_name("task", options.task, tasks)
-    variants = {EVERY_VARIANT, *(name for found in studies for name in found.study.variants)}
-    for name in set(options.variants) - variants:
-        raise unknown_name("variant", name, variants)
+    if options.task:
+        one_of("task", options.task, {name for found in studies for name in found.study.tasks})
+    for variant in options.variants:
+        one_of("variant", variant, {EVERY_VARIANT, *(name for found in studies for name in found.study.variants)})
 
 
 def _task_names(found: StudyFolder, options: RunOptions, *, fallback: bool) -> list[str]:
@@ -124,5 +113,5 @@ def _plan_task(plan: Plan, found: StudyFolder, name: str, options: RunOptions) -
     if not chosen:
         return
     planner = TaskPlanner(found, name, chosen, options)
-    data = open_task(found.study.tasks[name], found.folder, options, () if options.dry_run else planner.shapes)
+    data = open_task(found.study.tasks[name], found.folder, options, planner.shapes)
     plan.add_task(planner, data, planner.trainings(data))

@@ -14,13 +14,13 @@ from harness.data.dataset import DataSet
 from harness.data.folder_patients import numbered_apart
 from harness.data.known import KNOWN
 from harness.data.labels import find_label, infer_positive, same_label, usual_spellings
-from harness.data.open import DataMissingError, open_dataset
+from harness.data.open import NOT_THE_RELEASE, DataMissingError, open_dataset
 from harness.data.pixels import Shape
-from harness.data.splits import Ints, Mask
+from harness.data.releases import is_resized_release
+from harness.data.splits import Ints
 from harness.data.windows import windowed_like, with_windows
 from harness.errors import InputError
 from harness.plan.options import RunOptions
-from harness.plan.resized import is_resized_release
 from harness.study.schema import Task
 from harness.tables.roles import NoSuchColumnError
 from harness.text import some
@@ -59,11 +59,12 @@ def open_task(task: Task, folder: Path, options: RunOptions, shapes: Collection[
     sources = [opened(name) for name in options.data] or [opened(name, folder) for name in declared]
     if len({source.fingerprint for source in sources}) < len(sources):
         raise InputError("One data set is given twice, so its images would count twice. Name it once.")
-    dataset = pooled(sources)
+    dataset = _pooled(sources)
     notes = [f"{source.name}: {note}" for source in sources for note in source.notes]
-    notes += dataset.notes if len(sources) > 1 else ()
+    if len(sources) > 1:
+        notes += dataset.notes
     if resized := _is_resized_papers(task, declared, sources, options, shapes):
-        notes = [note for note in notes if "does not count as a paper's data" not in note]
+        notes = [note for note in notes if NOT_THE_RELEASE not in note]
         notes.append(f"{dataset.name} counts as the paper's data: it is {declared[0]}, resized to the recipe's size.")
     labels = _task_labels(task, dataset, replaced=bool(options.data))
     classes = tuple(labels)
@@ -73,8 +74,11 @@ def open_task(task: Task, folder: Path, options: RunOptions, shapes: Collection[
     in_part = np.array([task.part in (None, sample.part) for sample in dataset.samples])
     if not in_part.any() and not options.data:
         raise InputError(f"The task uses only the {task.part!r} part of {dataset.name}, which has no such part.")
-    notes += _check_blanks(dataset, shapes)
-    examples = _examples(dataset, labels, in_part if in_part.any() else None)
+    decoded = () if options.dry_run else shapes
+    notes += _check_blanks(dataset, decoded)
+    examples = _examples(dataset, labels)
+    if in_part.any():
+        examples = examples.take(in_part[examples.rows])
     notes += _left_out(dataset, examples)
 
     others = [_open_external(opened, name) for name in options.external]
@@ -85,7 +89,7 @@ def open_task(task: Task, folder: Path, options: RunOptions, shapes: Collection[
             notes.append(f"The external test is left out. {error}")
     others = [windowed_like(other, dataset) for other in others]
     for other in others:
-        notes += _check_blanks(other, shapes)
+        notes += _check_blanks(other, decoded)
     externals = [_external(other, dataset, labels, positive) for other in {o.fingerprint: o for o in others}.values()]
     for external in externals:
         notes += [f"{external.dataset.name}: {note}" for note in external.dataset.notes]
@@ -120,16 +124,15 @@ def _check_blanks(dataset: DataSet, shapes: Collection[Shape]) -> list[str]:
     blank = [dataset.samples[row] for row in rows if np.ptp(pixels.pixels.arrays[row]) < _FEWEST_GREYS]
     if not blank:
         return []
-    sizes, counts = (Counter(sample.label for sample in among) for among in (dataset.samples, blank))
-    found = (
-        f"{dataset.name}: {len(blank):,} of {sizes.total():,} images are blank: {some(sorted(s.id for s in blank))}."
-    )
+    sizes, counts = Counter(sample.label for sample in dataset.samples), Counter(sample.label for sample in blank)
+    names = some(sorted(sample.id for sample in blank))
+    found = f"{dataset.name}: {len(blank):,} of {sizes.total():,} images are blank: {names}."
     if any(2 * count > sizes[label] and (count > 1 or len(blank) == sizes.total()) for label, count in counts.items()):
         raise InputError(f"{found} That is most of a class. Check their pixel values and any DICOM window.")
     return [found]
 
 
-def pooled(sources: Sequence[DataSet]) -> DataSet:
+def _pooled(sources: Sequence[DataSet]) -> DataSet:
     """Equal patient ids in two sources count as one patient, unless each plainly numbers its own folders."""
     if len(sources) == 1:
         return sources[0]
@@ -139,11 +142,10 @@ def pooled(sources: Sequence[DataSet]) -> DataSet:
         replace(s, id=f"{p}/{s.id}") for p, source in zip(prefixes, sources, strict=True) for s in source.samples
     ]
     apart = numbered_apart(samples, [str(i) for i, source in enumerate(sources) for _ in source.samples])
+    synthetic = any(source.synthetic for source in sources)
+    note = "Each data set numbers its own folders, so one number in two is two patients."
     return DataSet(
-        "+".join(names),
-        tuple(with_windows(apart)),
-        synthetic=any(source.synthetic for source in sources),
-        notes=("Each data set numbers its own folders, so one number in two is two patients.",) * (apart != samples),
+        "+".join(names), tuple(with_windows(apart)), synthetic=synthetic, notes=() if apart == samples else (note,)
     )
 
 
@@ -207,7 +209,7 @@ def _is_other_positive(positive: str | None, labels: Labels, task: Task, options
         return False  # the study leaves it open
 
 
-def _examples(dataset: DataSet, labels: Labels, within: Mask | None = None) -> Examples:
+def _examples(dataset: DataSet, labels: Labels) -> Examples:
     number = {label: i for i, found in enumerate(_matching(labels, dataset).values()) for label in found}
     # An exact label wins over one that only resembles it.
     number |= {label: i for i, words in enumerate(labels.values()) for label in words}
@@ -215,7 +217,7 @@ def _examples(dataset: DataSet, labels: Labels, within: Mask | None = None) -> E
     ids = np.array([sample.id for sample in dataset.samples], dtype=object)
     count = len(ids)
     whole = Examples(dataset.fingerprint, np.arange(count), np.zeros(count, bool), ids, numbers, group_numbers(dataset))
-    return whole.take(numbers >= 0 if within is None else within & (numbers >= 0))
+    return whole.take(numbers >= 0)
 
 
 def _left_out(dataset: DataSet, examples: Examples) -> list[str]:
@@ -246,11 +248,12 @@ def _external(other: DataSet, home: DataSet, labels: Labels, positive: str | Non
         raise InputError(
             f"The labels of {other.name} ({', '.join(other.classes)}) match none of the classes {', '.join(labels)}."
         )
-    together = pooled([replace(home, name="home"), replace(other, name="other")])
+    together = _pooled([replace(home, name="home"), replace(other, name="other")])
     group_of = dict(zip((sample.id for sample in together.samples), group_numbers(together).tolist(), strict=True))
     examples = _examples(other, labels)
+    shown = f"{other.name} (external)" if other.name == home.name else other.name
     return External(
-        replace(other, name=other.name + " (external)" * (other.name == home.name), notes=other.notes + together.notes),
+        replace(other, name=shown, notes=other.notes + together.notes),
         examples,
         np.array([group_of[f"other/{name}"] for name in examples.ids]),
         np.array([group_of[f"home/{sample.id}"] for sample in home.samples]),

@@ -32,7 +32,8 @@ class TaskPlanner:
         self.task = found.study.tasks[task_name]
         self.seeds = options.seeds or getattr(found.study.seeds, options.profile)
         self.notes: list[str] = []
-        self.rows = (frozen_rows if options.frozen else settle_rows)(found, self.task, entries, options, self.notes)
+        make_rows = frozen_rows if options.frozen else settle_rows
+        self.rows = make_rows(found, self.task, entries, options, self.notes)
 
     @property
     def shapes(self) -> set[Shape]:
@@ -115,7 +116,7 @@ class TaskPlanner:
     def named(self, row: PlannedRow, records: list[Run], overrides: dict[str, int | str]) -> list[Run]:
         model, recipe = row.network.model, row.network.recipe
         imagenet = model.imagenet if recipe.weights != "none" else None
-        return [
+        named = [
             replace(
                 record,
                 kind="network",
@@ -128,12 +129,10 @@ class TaskPlanner:
                 model_args=model.args,
                 imagenet=imagenet,
                 setting=digest(row.revision.key, recipe),
-                command=repeating_command(
-                    self.found, self.options, record, row.entry, row.name, recipe.weights, overrides
-                ),
             )
             for record in records
         ]
+        return [replace(r, command=repeating_command(self.found, self.options, r, row.entry.variant)) for r in named]
 
     def _network_training(self, row: PlannedRow, part: Partition, named: list[Run]) -> Training:
         training = self._training(row.revision.key, row.network, row.view, part, named)

@@ -13,9 +13,9 @@ from msgspec.inspect import DictType, LiteralType, StructType, Type, UnionType, 
 from harness.errors import InputError, unknown_name
 from harness.files import decode
 from harness.paths import bundled_root
-from harness.study.schema import Changes, Model, Study, Table
+from harness.study.schema import Changes, Model, Section, Study
 
-T = TypeVar("T", bound=Table)
+T = TypeVar("T", bound=Section)
 
 
 @dataclass(frozen=True)

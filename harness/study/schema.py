@@ -7,8 +7,6 @@ from msgspec import Meta, Struct, field
 from harness.errors import InputError, one_of
 from harness.metrics import BOARD_METRICS
 
-STUDY_FORMAT = 1
-
 Protocol = Literal["paper", "leak-free"]
 Profile = Literal["quick", "paper"]
 Precision = Literal["auto", "fp32"]
@@ -17,6 +15,7 @@ Weights = str
 BY = "by:"  # starts a kind of split that holds out each value of a column in turn
 Statistic = Literal["single", "fold_mean", "trimmed_mean"]
 Part = Literal["train", "val", "test"]
+PARTS: tuple[Part, ...] = ("train", "val", "test")
 if TYPE_CHECKING:
     BoardMetric = str
     KeptEpoch = str
@@ -31,11 +30,11 @@ Size = Annotated[int, Meta(ge=16, le=2048)]
 Changes = dict[str, Any]
 
 
-class Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    pass
+class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A table of the TOML file."""
 
 
-class Augment(Table, frozen=True, kw_only=True):
+class Augment(Section, frozen=True, kw_only=True):
     """Each amount is the largest change, drawn uniformly in both directions."""
 
     flip: bool = False  # left to right
@@ -47,7 +46,7 @@ class Augment(Table, frozen=True, kw_only=True):
     contrast: Share = 0
 
 
-class Recipe(Table, frozen=True, kw_only=True):
+class Recipe(Section, frozen=True, kw_only=True):
     size: Size | None = None  # without one, each model's own
     weights: Weights = "imagenet"  # models that declare no ImageNet weights go on the board for random ones
     # model: its own mean and std. unit: 0 to 1. centred: less the training mean. centred-255: the same on 0 to 255.
@@ -88,7 +87,7 @@ class Recipe(Table, frozen=True, kw_only=True):
         return {key: getattr(self, key) for key in ("loss", "transform") if getattr(self, key)} | chosen
 
 
-class Split(Table, frozen=True, kw_only=True):
+class Split(Section, frozen=True, kw_only=True):
     """Its fields are hashed into every stored `split_key`, so it cannot gain one."""
 
     kind: str = "auto"  # the data's own split if it has one, else a hold-out
@@ -111,8 +110,14 @@ class Split(Table, frozen=True, kw_only=True):
         """In each seed."""
         return self.folds if self.kind == "kfold" or self.column else 1
 
+    def effective(self) -> "Split":
+        """With the keys that its kind ignores at their defaults."""
+        test = self.test if self.kind in ("auto", "holdout") else Split().test
+        folds = self.folds if self.kind == "kfold" else Split().folds
+        return Split(kind=self.kind, test=test, folds=folds, validation=self.validation)
 
-class Model(Table, frozen=True, kw_only=True):
+
+class Model(Section, frozen=True, kw_only=True):
     """`builder` takes the number of classes and `args`, and `pretrained` and `size` if it has such parameters."""
 
     builder: str  # FILE.py:FUNCTION, relative to the study
@@ -133,7 +138,7 @@ class Model(Table, frozen=True, kw_only=True):
     assumptions: tuple[str, ...] = ()
 
 
-class Task(Table, frozen=True, kw_only=True):
+class Task(Section, frozen=True, kw_only=True):
     data: str | tuple[str, ...]  # known data sets, `phantom`, or paths relative to the study; several are pooled
     title: str = ""
     columns: dict[str, str] = {}  # role → the manifest's name for that column
@@ -151,12 +156,12 @@ class Task(Table, frozen=True, kw_only=True):
     fallback: bool = False  # runs only by name, or when no other task has its data
 
 
-class Sweep(Table, frozen=True, kw_only=True):
+class Sweep(Section, frozen=True, kw_only=True):
     key: str  # recipe.KEY, split.KEY or args.KEY
     values: Annotated[tuple[int | float | str | bool, ...], Meta(min_length=1)]
 
 
-class Variant(Table, frozen=True, kw_only=True):
+class Variant(Section, frozen=True, kw_only=True):
     """An ablation, a sweep or another way to use a model."""
 
     title: str = ""
@@ -169,7 +174,7 @@ class Variant(Table, frozen=True, kw_only=True):
     default: bool = False  # runs unasked
 
 
-class Paper(Table, frozen=True, kw_only=True):
+class Paper(Section, frozen=True, kw_only=True):
     citation: str
     short: str  # as in "Fang and Wang 2021"
     doi: str = ""
@@ -177,12 +182,12 @@ class Paper(Table, frozen=True, kw_only=True):
     assumptions: tuple[str, ...] = ()  # about recipe and protocol; a network's stand with its model
 
 
-class Seeds(Table, frozen=True, kw_only=True):
+class Seeds(Section, frozen=True, kw_only=True):
     paper: Annotated[int, Meta(ge=1, le=1000)] = 5
     quick: Annotated[int, Meta(ge=1, le=1000)] = 1
 
 
-class Study(Table, frozen=True, kw_only=True):
+class Study(Section, frozen=True, kw_only=True):
     format: Literal[1] = 1
     name: str = ""  # without one, the folder's
     title: str = ""

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, get_args
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from harness.errors import InputError, unknown_name
+from harness.errors import InputError, one_of, unknown_name
 from harness.study.load import bundled_models, changed, declared_model
 from harness.study.schema import Profile, Recipe, Split, Study, Task, Variant
 from harness.study.tuning import layered, trials
@@ -28,8 +28,8 @@ class Entry:
     """One model under one variant, or one point of a sweep."""
 
     model: str
-    variant: str | None  # as declared
-    changes: Variant
+    variant: str | None = None  # as declared
+    changes: Variant = field(default_factory=Variant)
     sweep: SweepPoint | None = None
 
     @property
@@ -66,7 +66,7 @@ def entries(study: Study, task_name: str, models: Sequence[str] = (), variants: 
 
 
 def _changes_something(study: Study, task: Task, entry: Entry) -> bool:
-    main, model = Entry(entry.model, None, Variant()), declared_model(study, entry.model)
+    main, model = Entry(entry.model), declared_model(study, entry.model)
     args = model.args if model else {}
 
     def recipe(one: Entry, profile: Profile) -> dict[str, Any]:
@@ -77,14 +77,9 @@ def _changes_something(study: Study, task: Task, entry: Entry) -> bool:
     return (
         bool(entry.changes.models and entry.model not in model_names(study, task))
         or args | entry.changes.args != args
-        or _effective_split(entry.split(task)) != _effective_split(task.split)
+        or entry.split(task).effective() != task.split.effective()
         or any(recipe(main, profile) != recipe(entry, profile) for profile in get_args(Profile))
     )
-
-
-def _effective_split(split: Split) -> Split:
-    idle = {"folds": split.kind in ("auto", "holdout", "given"), "test": split.kind in ("kfold", "given")}
-    return replace(split, **{key: getattr(Split(), key) for key in idle if idle[key]})
 
 
 def effective(recipe: Recipe) -> dict[str, Any]:
@@ -106,7 +101,7 @@ def effective(recipe: Recipe) -> dict[str, Any]:
 
 def check_budgets(study: Study, task: Task, chosen: Sequence[Entry], profile: Profile) -> None:
     """Also of the models that this run leaves out, which share the board. A variant may try fewer values."""
-    rows = [*(Entry(name, None, Variant()) for name in model_names(study, task)), *chosen]
+    rows = [*(Entry(name) for name in model_names(study, task)), *chosen]
     recipes = [(row, row.recipe(study, task, profile)) for row in rows]
     budgets = [(row, len(trials(recipe))) for row, recipe in recipes if recipe.epochs or recipe.tune]
     first, most = max(budgets, key=lambda each: each[1], default=(None, 1))
@@ -129,27 +124,26 @@ def _entries(study: Study, task_name: str, models: Sequence[str], variants: Sequ
         own = variant.models or (models if asked and models else declared[:1])
         found += [point for model in own if not models or model in models for point in _points(model, name, variant)]
     main = [entry.model for entry in found] if variants and EVERY_VARIANT not in variants else models or declared
-    return [*(Entry(model, None, Variant()) for model in dict.fromkeys(main)), *found]
+    return [*(Entry(model) for model in dict.fromkeys(main)), *found]
 
 
 def check_study(study: Study) -> None:
     """Refuse a typo anywhere in the study, also in the parts that this run leaves out."""
     run = {name for task in study.tasks.values() for name in model_names(study, task)}
-    for name in study.model_recipes.keys() - run - study.models.keys() - bundled_models().keys():
-        raise unknown_name("model in [model_recipes]:", name, run)
-    for name, variant in study.variants.items():
-        for task_name in set(variant.tasks) - study.tasks.keys():
-            raise unknown_name(f"task in [variants.{name}]:", task_name, study.tasks)
     known = {*study.models, *bundled_models()}
+    for name in sorted(study.model_recipes.keys() - known):
+        one_of("model in [model_recipes]:", name, run)
+    for name, variant in study.variants.items():
+        for task_name in variant.tasks:
+            one_of(f"task in [variants.{name}]:", task_name, study.tasks)
     for name in sorted({*run, *(name for variant in study.variants.values() for name in variant.models)} - known):
         if not name.startswith("timm:") and ".py" not in name:
             raise unknown_name("model", name, known)
     if EVERY_VARIANT in study.variants:
         raise InputError(f"`--variant {EVERY_VARIANT}` means every variant. Rename [variants.{EVERY_VARIANT}].")
     layers = {"quick": study.quick} | {f"model_recipes.{name}": each for name, each in study.model_recipes.items()}
-    for place, changes in (
-        layers | {f"tasks.{name}.recipe": task.recipe for name, task in study.tasks.items()}
-    ).items():
+    layers |= {f"tasks.{name}.recipe": task.recipe for name, task in study.tasks.items()}
+    for place, changes in layers.items():
         with _naming(place):
             changed(study.recipe, changes)
     for task_name, task in study.tasks.items():

@@ -39,6 +39,7 @@ _LISTERS = {"glob", "pathlib", "os"}  # they list folders for their caller
 _active: list["Watch"] = []
 # A library runs its own imports once in a process, so whichever model asks for it first speaks for the later ones.
 _libraries: set[str] = set()
+_all_distributions = cache(metadata.packages_distributions)
 
 
 class Watch:
@@ -106,7 +107,8 @@ class Watch:
         """As in taking the newest checkpoint of a folder."""
         if not _is_users(frame) or is_installed(pattern):
             return
-        if (name := self._name(pattern).replace(":", "s:", 1)) not in self._inputs:
+        kind, _, what = self._name(pattern).partition(":")
+        if (name := f"{kind}s:{what}") not in self._inputs:
             self._inputs[name], self._patterns[name] = state_of(name, self.folder), os.path.abspath(pattern)
 
     def _is_asked_by_study(self, frame: FrameType | None) -> bool:
@@ -206,13 +208,11 @@ def _install_hook() -> None:
     """Once, since an audit hook cannot be removed."""
 
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and _active:
+        if not _active:
+            return
+        if event == "open":
             _active[-1].opened(arguments[0], writing=bool(arguments[2] & (os.O_WRONLY | os.O_CREAT)))
-        elif (
-            _active
-            and event.startswith(("glob", "pathlib", "os."))
-            and (pattern := _pattern(event, arguments, sys._getframe(1)))
-        ):
+        elif event.startswith(("glob", "pathlib", "os.")) and (pattern := _pattern(event, arguments, sys._getframe(1))):
             frame = sys._getframe(1)
             while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _LISTERS:
                 frame = frame.f_back
@@ -226,8 +226,10 @@ def _pattern(event: str, arguments: tuple[Any, ...], frame: FrameType) -> str | 
     match event, arguments:
         case "glob.glob/2", (str() as pattern, _, None | str() | Path() as root, None):
             return os.path.join(root or "", pattern)
-        case "pathlib.Path.glob" | "pathlib.Path.rglob", (folder, pattern):
-            return os.path.join(folder, "**" * event.endswith("rglob"), pattern)
+        case "pathlib.Path.glob", (Path() as folder, pattern):
+            return os.path.join(folder, str(pattern))
+        case "pathlib.Path.rglob", (Path() as folder, pattern):
+            return os.path.join(folder, "**", pattern)
         case "os.listdir" | "os.scandir", (str() | Path() as folder,):
             # A search by pattern has told its pattern already.
             asked = frame.f_code.co_name == "iterdir" or _is_users(frame)
@@ -297,8 +299,3 @@ def _with_parents(module: str) -> list[str]:
 def _distributions(module: str) -> list[str]:
     """The list of all packages takes a second, so the module's own name is tried first."""
     return [module] if state_of(f"package:{module}", Path()) != ABSENT else _all_distributions().get(module, [])
-
-
-@cache
-def _all_distributions() -> dict[str, list[str]]:
-    return dict(metadata.packages_distributions())

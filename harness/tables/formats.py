@@ -17,6 +17,7 @@ from harness.errors import InputError
 MAX_BYTES = 256 * 2**20  # of a file, and of an unpacked workbook
 
 Row = tuple[int, list[str]]  # its number from 1, and its stripped cells
+RowNames = Literal["any", "numbers", ""]
 _INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\u2060]|\x1b\\[[0-9;]*m|\x1a$")  # and a terminal's colours
 
 
@@ -26,7 +27,7 @@ class Layout:
     sheet: str = ""
     by_spaces: bool = False
     ragged_hint: str = ""
-    row_names: Literal["any", "numbers", ""] = ""  # that may explain one more cell in each row than in the header
+    row_names: RowNames = ""  # that may explain one more cell in each row than in the header
 
 
 class Displayed(str):
@@ -65,16 +66,16 @@ def text_layouts(text: str, source: str) -> list[Layout]:
     comma_hint = "Put quotes around cells with commas, or separate with ';'."
     # A decimal comma, or a space in a name, also makes one cell too many. R shows itself by its quotes.
     from_r = bool(re.search(rb'(?m)^".*"\s*^"', content[:9999]))
+    is_markdown = re.search(r"(?m)^ *\|", text[:9999])
+    row_names: RowNames = "any" if from_r else "numbers"
     return [
         Layout(partial(delimited, "\t"), row_names="any"),
-        Layout(partial(delimited, ";"), row_names="any" if from_r else "numbers"),
+        Layout(partial(delimited, ";"), row_names=row_names),
         Layout(partial(delimited, ","), ragged_hint=comma_hint, row_names="any" if from_r else ""),
-        Layout(
-            partial(typeset, r"\|", r"^\||\|$") if re.search(r"(?m)^ *\|", text[:9999]) else partial(delimited, "|")
-        ),
+        Layout(partial(typeset, r"\|", r"^\||\|$") if is_markdown else partial(delimited, "|")),
         Layout(partial(typeset, "&", r"\\\\.*$")),
         Layout(partial(typeset, r"\s{2,}", "^$"), by_spaces=True, ragged_hint=spaces_hint),
-        Layout(partial(delimited, " "), "", True, spaces_hint, row_names="any" if from_r else "numbers"),
+        Layout(partial(delimited, " "), by_spaces=True, ragged_hint=spaces_hint, row_names=row_names),
     ]
 
 
@@ -112,15 +113,15 @@ def _displayed(value: object, number_format: str) -> str:
     if isinstance(value, bool) or not isinstance(value, int | float):
         return "" if value is None else _INVISIBLE.sub("", str(value)).strip()
     pattern = re.sub(r'"[^"]*"|\[[^]]*]|[\\_*].', "", number_format).split(";")[0]
-    percent = "%" in pattern
-    number = Decimal(value if isinstance(value, int) else f"{value:.15g}").scaleb(2 * percent)
+    unit, shift = ("%", 2) if "%" in pattern else ("", 0)
+    number = Decimal(value if isinstance(value, int) else f"{value:.15g}").scaleb(shift)
     digits = re.search(r"([0#,]+)(?:\.(0*)(#*))?", pattern)
     if digits is None or digits[3] or "E" in pattern.upper():
         text = f"{number:f}"
     else:
         places = len(digits[2] or "")
         rounded = number.quantize(Decimal(1).scaleb(-places), context=Context(prec=400, rounding=ROUND_HALF_UP))
-        text = f"{rounded:f}".zfill(digits[1].count("0") + places + bool(places))
-    shown = Displayed(text + "%" * percent)
+        text = f"{rounded:f}".zfill(digits[1].count("0") + (places + 1 if places else 0))
+    shown = Displayed(text + unit)
     shown.value = float(value)
     return shown

@@ -1,13 +1,14 @@
 """Columns that are not text: arrays, data frames and Parquet, as the cells that a CSV file of them would hold."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import combinations
 from pathlib import Path
 from typing import Any, Protocol
 
 from harness.errors import InputError
 
-PARQUET_MARK = b"PAR1"
+PARQUET_MARK = b"PAR1\x15"
 
 
 class Frame(Protocol):
@@ -34,16 +35,16 @@ def frame_columns(frame: Any, source: str) -> dict[str, list[str]]:
     return columns
 
 
-def parquet_frame(path: Path, max_rows: int, max_cells: int) -> Any:
+@contextmanager
+def open_parquet(path: Path) -> Iterator[Any]:
+    """What goes wrong in the block is taken for damage in the file."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     try:
-        file = pq.ParquetFile(path)
-        if (rows := file.metadata.num_rows) > max_rows or rows * file.metadata.num_columns > max_cells:
-            raise InputError(f"{path} is over the limit of {max_rows:,} rows or {max_cells:,} cells a table.")
-        return file.read()
-    except (pa.ArrowException, OSError) as error:
+        with pq.ParquetFile(path) as file:
+            yield file
+    except (pa.ArrowException, OSError, ValueError, IndexError) as error:
         raise InputError(f"{path} cannot be read as Parquet: {error}") from error
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness.errors import InputError, one_of, unknown_name
 from harness.tables.frames import Frame
-from harness.tables.table import Table, header_key, read_columns
+from harness.tables.table import Table, header_key, read_table
 from harness.text import quoted
 
 Columns = str | Mapping[str, str] | None  # as in "path=image_id,label=dx"
@@ -57,7 +57,7 @@ class Roles:
         for role in chosen:
             one_of("role", role, names)
         synonyms = {role: [*" ".join(ranks).split(), chosen.get(role) or role] for role, ranks in names.items()}
-        roles = cls(read_columns(source, synonyms), names, chosen)
+        roles = cls(read_table(source, synonyms), names, chosen)
         found = {role: roles._meant(header) for role, header in chosen.items() if header}
         for role, headers in found.items():
             if len(headers) == 1:
@@ -83,8 +83,10 @@ class Roles:
 
     def by_name(self, role: str, fits: Callable[[Cells], bool] = lambda _: True, *, trusted: bool = True) -> None:
         """Take the best-named column whose values fit. The role's own name needs no fit if it is `trusted`."""
+        if not self.is_open(role):
+            return
         others = self.table.others
-        for rank in (role, *self.names[role]) if self.is_open(role) else ():
+        for rank in (role, *self.names[role]):
             keys = set(map(header_key, rank.split()))
             named = [header for header in others if header_key(header) in keys]
             if found := [header for header in named if (trusted and rank == role) or fits(others[header])]:
@@ -99,7 +101,9 @@ class Roles:
 
     def refuse_misspelt(self, role: str, spellings: Sequence[str], spare: Sequence[str] = ()) -> None:
         """Without an optional column there would still be numbers, but other ones."""
-        for header, cells in self.table.others.items() if self.is_open(role) else ():
+        if not self.is_open(role):
+            return
+        for header, cells in self.table.others.items():
             key = header_key(header)
             near = [word for word in get_close_matches(key, spellings, cutoff=0.8) if abs(len(key) - len(word)) <= 1]
             if near and key not in spellings and key[0] == role[0] and header not in spare and any(cells):
@@ -116,9 +120,8 @@ class Roles:
     def option(self, **guesses: str) -> str:
         """The option that would settle it, ready for a shell."""
         kept = {role: header for role, header in self._taken().items() if header not in guesses.values()}
-        return "--columns " + shlex.quote(
-            self._listed({role: "" for role, header in self.chosen.items() if not header} | kept | guesses, ",")
-        )
+        absent = {role: "" for role, header in self.chosen.items() if not header}
+        return "--columns " + shlex.quote(self._listed(absent | kept | guesses, ","))
 
     def note(self) -> str:
         return f"Columns: {self._listed(self._taken(), ', ')}."

@@ -1,10 +1,9 @@
-"""The one reader for tables as people save or paste them: manifests, predictions and claims."""
+"""The one reader for tables as people save or paste them: manifests and predictions."""
 
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from difflib import get_close_matches
 from itertools import chain, islice
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from numpy.typing import NDArray
 from harness.errors import InputError
 from harness.files import decode
 from harness.tables.formats import MAX_BYTES, Displayed, Layout, Row, text_layouts, workbook_layouts
-from harness.tables.frames import PARQUET_MARK, Frame, frame_columns, parquet_frame
+from harness.tables.frames import PARQUET_MARK, Frame, frame_columns, open_parquet
 from harness.text import some
 
 MAX_ROWS = 2_000_000
@@ -35,10 +34,10 @@ _REMARK = re.compile(r"[#*†]\s|(?:notes?|sources?|generated|exported|created|e
 @dataclass(frozen=True)
 class Table:
     source: str
-    columns: dict[str, list[str]]  # by canonical name
-    others: dict[str, list[str]]  # unrecognised columns, by their header
-    headers: dict[str, str]  # canonical name → as typed
-    row_numbers: list[int]  # as an editor or a spreadsheet counts them
+    others: dict[str, list[str]] = field(default_factory=dict)  # columns without a role, by their header
+    columns: dict[str, list[str]] = field(default_factory=dict)  # by role, once `Roles` has found it
+    headers: dict[str, str] = field(default_factory=dict)  # role → its column's header
+    row_numbers: list[int] = field(default_factory=list)  # as an editor or a spreadsheet counts them
     notes: list[str] = field(default_factory=list)  # what was assumed or passed over: show these to the user
     stored: dict[str, dict[int, float]] = field(default_factory=dict)  # a workbook's unrounded numbers, by header
 
@@ -57,12 +56,8 @@ class Table:
         self.row_numbers[:] = [self.row_numbers[row] for row in rows]
 
     def cells(self, name: str) -> list[str]:
-        """A column by its canonical name, or an unrecognised one by its header."""
+        """A column by its role, or one without a role by its header."""
         return self.columns[name] if name in self.columns else self.others[name]
-
-    def decimal_text(self, name: str) -> list[str]:
-        """Cells with decimal points and no thousands separators. Digits and `%` are kept."""
-        return list(self._decimal_text(name))
 
     def numbers(self, name: str, *, unit_in_header: bool = True) -> NDArray[np.float64]:
         """Finite numbers, with percentages as fractions. A spreadsheet gives the digits it stores."""
@@ -78,17 +73,14 @@ class Table:
         if (bad := np.flatnonzero(~np.isfinite(values))).size:
             found = repr(cells[bad[0]][:60]) if cells[bad[0]] else "empty"
             raise self.error(int(bad[0]), f"{header} is {found}; it must be a number.")
-        if (
-            unit_in_header
-            and "%" in header
-            and (bare := np.array([not cell.endswith("%") for cell in cells], dtype=bool)).any()
-        ):
+        if unit_in_header and "%" in header and (bare := [i for i, cell in enumerate(cells) if not cell.endswith("%")]):
             if values[bare].max() <= 1:
                 raise InputError(f"{self.source}: {header!r} says per cent, but no value is over 1. Correct either.")
             values[bare] /= 100
         return values
 
     def _decimal_text(self, name: str) -> Iterator[str]:
+        """Cells with decimal points and no thousands separators. Digits and `%` are kept."""
         mark = None
         for i, cell in enumerate(self.cells(name)):
             text = cell if cell.isascii() else unicodedata.normalize("NFKC", cell).replace("−", "-")
@@ -120,49 +112,41 @@ def header_key(header: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", header).casefold())
 
 
-def read_table(path: Path, columns: Synonyms, *, required: Sequence[str] = ()) -> Table:
-    """Read a text table, an xlsx workbook or Parquet. `columns` maps each canonical name to its synonyms."""
-    return _read_file(path, columns, required)
-
-
-def read_columns(source: Path | Frame, known: Synonyms) -> Table:
-    """Every column by its header, under `others`. The `known` names only help to find the header row."""
-    return _read_file(source, known, None) if isinstance(source, Path) else _frame_table(source, "The table", {}, None)
-
-
-def _read_file(path: Path, columns: Synonyms, required: Sequence[str] | None) -> Table:
+def read_table(source: Path | Frame, known: Synonyms) -> Table:
+    """Read a text table, an xlsx workbook, Parquet or a data frame. The `known` names help to find the header row."""
+    if not isinstance(source, Path):
+        return _frame_table(source, "The table")
     try:
-        with path.open("rb") as file:
-            if file.peek(4).startswith(PARQUET_MARK + b"\x15"):
-                return _frame_table(parquet_frame(path, MAX_ROWS, MAX_CELLS), str(path), columns, required)
-            content = b"" if path.stat().st_size > MAX_BYTES else file.read(MAX_BYTES + 1)
+        with source.open("rb") as file:
+            if file.peek(4).startswith(PARQUET_MARK):
+                return _parquet_table(source)
+            content = b"" if source.stat().st_size > MAX_BYTES else file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    if max(len(content), path.stat().st_size) > MAX_BYTES:
-        raise InputError(f"{path} is over the limit of {MAX_BYTES // 2**20} MiB a table.")
+        raise InputError(f"Cannot read {source}: {error.strerror}.") from error
+    if max(len(content), source.stat().st_size) > MAX_BYTES:
+        raise InputError(f"{source} is over the limit of {MAX_BYTES // 2**20} MiB a table.")
     if content.startswith(b"PK\x03\x04"):
-        return _table(workbook_layouts(content, str(path)), str(path), columns, required)
-    text, notes = decode(content, str(path))
+        return _filled(Table(str(source)), workbook_layouts(content, str(source)), known)
+    text, notes = decode(content, str(source))
     del content  # a large file must not be held three times over
-    layouts = _text_layouts(text, str(path))
+    layouts = _text_layouts(text, str(source))
     del text
-    table = _table(layouts, str(path), columns, required)
-    table.notes[:0] = notes
-    return table
+    return _filled(Table(str(source), notes=notes), layouts, known)
 
 
-def parse_table(text: str, source: str, columns: Synonyms, *, required: Sequence[str] = ()) -> Table:
-    """Read a table separated by commas, semicolons, tabs, pipes, ampersands or spaces."""
-    return _table(_text_layouts(text, source), source, columns, required)
+def _parquet_table(path: Path) -> Table:
+    with open_parquet(path) as file:
+        rows, cells = file.metadata.num_rows, file.metadata.num_rows * file.metadata.num_columns
+        frame = file.read() if rows <= MAX_ROWS and cells <= MAX_CELLS else None
+    if frame is None:
+        raise _too_large(str(path))
+    return _frame_table(frame, str(path))
 
 
-def _frame_table(frame: Frame, source: str, columns: Synonyms, required: Sequence[str] | None) -> Table:
-    found = frame_columns(frame, source)
-    table = Table(source, {}, {}, {}, list(range(1, len(next(iter(found.values()))) + 1)))
-    canonical = {} if required is None else _canonical(columns)
-    _name_columns(table, list(found), list(found.values()), canonical, source)
-    if lacking := [name for name in required or () if name not in table.columns]:
-        raise InputError(f"{source}: no {lacking[0]!r} column among: {', '.join(found)[:300]}.")
+def _frame_table(frame: Frame, source: str) -> Table:
+    columns = frame_columns(frame, source)
+    table = Table(source, row_numbers=list(range(1, max(map(len, columns.values())) + 1)))
+    _add_columns(table, columns.items(), source)
     return table
 
 
@@ -194,43 +178,35 @@ class _Header:
     fit: tuple[bool, int, int]  # separated for certain; known names; cells
 
 
-def _canonical(columns: Synonyms) -> dict[str, str]:
-    canonical = {header_key(synonym): name for name, synonyms in columns.items() for synonym in synonyms}
-    return canonical | {header_key(name): name for name in columns}
-
-
-def _table(layouts: Iterable[Layout], source: str, columns: Synonyms, required: Sequence[str] | None) -> Table:
-    """With `required` None, the columns are left unnamed."""
-    canonical = _canonical(columns)
-    candidates = [header for layout in layouts for header in _candidates(layout, canonical)]
-    if not candidates:
-        raise InputError(f"{source} is empty.")
-    header = max(candidates, key=lambda candidate: candidate.fit)
-    known = {canonical.get(header_key(cell)) for cell in header.cells} - {None}
-    if not known and required is None:
-        # Names that are all new to us still head the table, so that the user can be asked about them.
-        header = max(candidates, key=lambda one: (not one.layout.by_spaces and len(one.cells) > 1, len(one.cells)))
-    if not known and (required is not None or not all(re.fullmatch(_NAME, cell) for cell in header.cells)):
-        expected = ", ".join(required or columns)
-        raise InputError(f"{source} has no header row in its first {_HEADER_WITHIN} rows. Expected: {expected}.")
-    sheets = {c.layout.sheet: None for c in candidates if c.layout.sheet and c.fit[:2] == header.fit[:2]}
-    if len(sheets) > 1:
-        raise InputError(f"{source} has such a table on several sheets ({', '.join(sheets)}). Save one by itself.")
-    for name in required or ():
-        if name not in known:
-            near = get_close_matches(name, [cell.lower() for cell in header.cells], n=1)
-            hint = f" Is {near[0]!r} meant?" if near else ""
-            found = ", ".join(filter(None, header.cells))[:300]
-            raise InputError(f"{source}, row {header.number}: no {name!r} column among: {found}.{hint}")
-    table = Table(source, {}, {}, {}, [])
+def _filled(table: Table, layouts: Iterable[Layout], known: Synonyms) -> Table:
+    header = _find_header(layouts, table.source, known)
     if _has_row_names(header):
         header = replace(header, cells=["", *header.cells])
-    body = _read_body(table, header)
-    _name_columns(table, header.cells, body, {} if required is None else canonical, f"{source}, row {header.number}")
+    columns = zip(header.cells, _read_body(table, header), strict=False)
+    _add_columns(table, columns, f"{table.source}, row {header.number}")
     return table
 
 
-def _candidates(layout: Layout, canonical: Mapping[str, str]) -> Iterator[_Header]:
+def _find_header(layouts: Iterable[Layout], source: str, known: Synonyms) -> _Header:
+    role_of = {header_key(synonym): role for role, synonyms in known.items() for synonym in synonyms}
+    role_of |= {header_key(role): role for role in known}
+    candidates = [header for layout in layouts for header in _candidates(layout, role_of)]
+    if not candidates:
+        raise InputError(f"{source} is empty.")
+    header = max(candidates, key=lambda candidate: candidate.fit)
+    if not any(header_key(cell) in role_of for cell in header.cells):
+        # Names that are all new to us still head the table, so that the user can be asked about them.
+        header = max(candidates, key=lambda one: (not one.layout.by_spaces and len(one.cells) > 1, len(one.cells)))
+        if not all(re.fullmatch(_NAME, cell) for cell in header.cells):
+            expected = ", ".join(known)
+            raise InputError(f"{source} has no header row in its first {_HEADER_WITHIN} rows. Expected: {expected}.")
+    sheets = {c.layout.sheet: None for c in candidates if c.layout.sheet and c.fit[:2] == header.fit[:2]}
+    if len(sheets) > 1:
+        raise InputError(f"{source} has such a table on several sheets ({', '.join(sheets)}). Save one by itself.")
+    return header
+
+
+def _candidates(layout: Layout, role_of: Mapping[str, str]) -> Iterator[_Header]:
     """Each row near the top, with how well it would serve as the header."""
     top: list[Row] = []
     try:
@@ -239,7 +215,7 @@ def _candidates(layout: Layout, canonical: Mapping[str, str]) -> Iterator[_Heade
         if layout.sheet:  # in text, quotes that make no sense with one separator may do with another
             raise
     for i, (number, cells) in enumerate(top):
-        known = len({canonical.get(header_key(cell)) for cell in cells} - {None})
+        known = len({role_of.get(header_key(cell)) for cell in cells} - {None})
         width = sum(map(bool, cells))
         below = [len(later) > 1 for _, later in top[i + 1 : i + 4]]
         separated = not layout.by_spaces and known > 0 and width > 1 and (any(below) or not below)
@@ -266,7 +242,8 @@ def _read_body(table: Table, header: _Header) -> list[list[str]]:
     body: list[list[str]] = [[] for _ in names]
     recent: dict[str, str] = {}  # equal cells share one string, which saves much memory on labels
     # A spreadsheet gives the header blank cells when notes with commas have run over into further columns.
-    has_notes, run_over = bool(re.search(r"(?i)notes?$|comments?$", names[-1])), list[str]()
+    has_notes = re.search(r"(?i)notes?$|comments?$", names[-1])
+    run_over = []
     for number, cells in header.layout.rows():
         if number <= header.number or not any(cells):
             continue
@@ -305,23 +282,8 @@ def _read_body(table: Table, header: _Header) -> list[list[str]]:
     return body
 
 
-def _name_columns(
-    table: Table, headers: list[str], body: list[list[str]], canonical: Mapping[str, str], place: str
-) -> None:
-    """A column under its canonical name wins over a synonym; any other pair of namesakes must agree."""
-    exact = {header_key(name) for name in canonical.values()} & {header_key(cell) for cell in headers}
-    for position, (typed, cells) in enumerate(zip(headers, body, strict=False), start=1):
-        name = canonical.get(header_key(typed))
-        if name is None or (header_key(name) in exact and header_key(typed) != header_key(name)):
-            if not typed and not any(cells):
-                continue
-            name, home = typed or f"column {position}", table.others
-        else:
-            home = table.columns
-            table.headers.setdefault(name, typed)
-        if home.setdefault(name, cells) != cells:
-            first = table.headers.get(name, typed)
-            raise InputError(
-                f"{place}: the columns {first!r} and {typed!r} both give {name!r}, "
-                "and they differ. Remove or rename one."
-            )
+def _add_columns(table: Table, columns: Iterable[tuple[str, list[str]]], place: str) -> None:
+    for position, (header, cells) in enumerate(columns, start=1):
+        name = header or f"column {position}"
+        if (header or any(cells)) and table.others.setdefault(name, cells) != cells:
+            raise InputError(f"{place}: two columns both give {name!r}, and they differ. Remove or rename one.")

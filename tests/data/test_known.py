@@ -13,7 +13,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import openpyxl
 import pytest
 
-from harness.data import archives
+from harness.data import download as downloading
 from harness.data.install import add_data, get_data
 from harness.data.known import KNOWN
 from harness.data.open import DataMissingError, open_dataset
@@ -286,12 +286,12 @@ def test_an_archive_cannot_write_outside_its_folder(tmp_path, name):
     name = name.format(tmp_path) if isinstance(name, str) else name
     (tmp_path / "a.zip").write_bytes(zipped({"fine.png": b"x", name: b"x"}))
     with pytest.raises(InputError, match="outside its folder"):
-        archives.unpack(tmp_path / "a.zip", tmp_path / "folder")
+        downloading.unpack(tmp_path / "a.zip", tmp_path / "folder")
     assert [path.name for path in tmp_path.iterdir()] == ["a.zip"]
 
 
 def test_an_archive_past_the_limit_or_cut_short_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(archives, "MAX_UNPACKED_BYTES", 99_999)
+    monkeypatch.setattr(downloading, "MAX_UNPACKED_BYTES", 99_999)
     content = zipped({"zeros": bytes(100_000)})
     for data, message in ((content, "The limits are 99,999 bytes"), (content[:-30], "Cannot unpack")):
         (tmp_path / "a.zip").write_bytes(data)

@@ -122,3 +122,12 @@ def test_too_many_rows_are_refused(read, monkeypatch):
     monkeypatch.setattr(manifest_module, "MAX_IMAGES", 2)
     with pytest.raises(InputError, match="limit of 2 images"):
         read(CLEAN)
+
+
+def test_a_one_hot_column_for_unlabelled_images_is_no_class(read):
+    dataset = read("path,COVID,Normal,Unlabeled\nx/1.png,1,0,0\nx/2.png,0,1,0\nx/é.png,0,0,1\n")
+    assert sorted((sample.id, sample.label) for sample in dataset.samples) == [
+        ("x/1.png", "COVID"),
+        ("x/2.png", "Normal"),
+    ]
+    assert "Left out 1 row without a known label: Unlabeled." in dataset.notes[1]

@@ -216,3 +216,10 @@ def test_a_run_with_an_external_set_can_train_on_all_of_its_data(lab):
     assert (len(training.train), len(job.test), job.run.external) == (40, 16, True)
     with pytest.raises(InputError, match="needs an --external"):
         lab.plan(split="all")
+
+
+@pytest.mark.parametrize("columns", ["label=second opinion", {"label": "second opinion"}])
+def test_the_command_that_repeats_a_job_reads_the_same_columns(lab, columns):
+    rows = [row | {"second opinion": ("Normal", "COVID")[n // 8 % 2]} for n, row in enumerate(patients())]
+    [training] = lab.networks(data=[lab.data(rows, "twice")], columns=columns)
+    assert " --columns 'label=second opinion' " in training.run.command

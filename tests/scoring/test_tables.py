@@ -3,16 +3,24 @@ import pytest
 
 from harness.errors import InputError
 from harness.tables import table as tables
-from harness.tables.table import parse_table, read_table
+from harness.tables.roles import Roles
 
-COLUMNS = {"id": ["file"], "label": ["y_true", "class"], "score": ["probability"]}
+COLUMNS = {"id": ["file"], "label": ["y_true class"], "score": ["probability"]}
 CLEAN = "id,label,score\n007,NA,0.90\nMüller ±,b,0.125\n"
 
 
 def saved(tmp_path, content):
     path = tmp_path / "table.csv"
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_table(path, COLUMNS, required=["label"])
+    return read(path)
+
+
+def read(path):
+    roles = Roles.read(path, COLUMNS)
+    for role in COLUMNS:
+        roles.by_name(role)
+    roles.refuse_misspelt("label", ["label"])
+    return roles.table
 
 
 @pytest.mark.parametrize(
@@ -45,7 +53,8 @@ def test_a_table_as_people_save_it_gives_the_clean_one(tmp_path, content):
     table = saved(tmp_path, content)
     assert table.columns["id"] == ["007", "Müller ±"]
     assert table.columns["label"] == ["NA", "b"]
-    assert table.decimal_text("score") == ["0.90", "0.125"]
+    assert table.numbers("score").tolist() == [0.9, 0.125]
+    assert table.columns["score"][0] in ("0.90", "0,90")
     assert table.others == {}
 
 
@@ -62,7 +71,7 @@ def test_utf8_is_never_read_as_windows_text_and_windows_text_is_reported(tmp_pat
         (b"\x89PNG\r\n\x1a\n\0\0", "not text"),
         (b"PK\x03\x04broken", "xlsx workbook"),
         ("a,1,0.3\nb,0,0.2\n", "no header row"),
-        ("id,lable\na,1\n", "row 1: no 'label' column.*'lable'"),
+        ("id,lable\na,1\n", "'lable' meant as 'label'"),
         ("id,label\n", "no rows"),
         ("id,label,score\n\na,1,0,97\n", "row 3: 4 cells under a header of 3"),
         ("id  label  score\na  1  0.5\nb  0.3\n", "row 3: 2 cells"),
@@ -76,11 +85,15 @@ def test_an_unclear_table_is_refused_with_its_cause(tmp_path, content, message):
         saved(tmp_path, content)
 
 
-def column(*cells, header="score"):
-    return parse_table(f"id;{header}\n" + "".join(f"a;{cell}\n" for cell in cells), "pasted", COLUMNS)
+@pytest.fixture
+def column(tmp_path):
+    def of(*cells, header="score"):
+        return saved(tmp_path, f"id;{header}\n" + "".join(f"a;{cell}\n" for cell in cells))
+
+    return of
 
 
-def test_numbers():
+def test_numbers(column):
     table = column("97,5 %", "1,5e-3", "−2", "1.234,5", "1,234.5", "1 234", ",5")
     assert table.numbers("score").tolist() == [0.975, 0.0015, -2, 1234.5, 1234.5, 1234, 0.5]
     assert column("90", "1", header="Score (%)").numbers("score").tolist() == [0.9, 0.01]
@@ -89,8 +102,8 @@ def test_numbers():
 
 
 @pytest.mark.parametrize("cell", ["", "nan", "inf", "high", "1_0", "1,234"])
-def test_a_cell_that_is_not_plainly_a_number_names_its_row(cell):
-    with pytest.raises(InputError, match="pasted, row 3"):
+def test_a_cell_that_is_not_plainly_a_number_names_its_row(column, cell):
+    with pytest.raises(InputError, match=r"table\.csv, row 3"):
         column("1", cell).numbers("score")
 
 
@@ -104,15 +117,15 @@ def test_a_workbook_keeps_the_digits_shown_and_the_value_stored(tmp_path):
         sheet.cell(sheet.max_row, 1).number_format = "000"
         sheet.cell(sheet.max_row, 3).number_format = shown
     book.save(path := tmp_path / "table.xlsx")
-    table = read_table(path, COLUMNS)
-    assert table.decimal_text("score") == ["0.90", "98.8%", "0.13", "0.3"]
+    table = read(path)
+    assert table.columns["score"] == ["0.90", "98.8%", "0.13", "0.3"]
     assert table.numbers("score") == pytest.approx([0.9, 0.98765, 0.125, 0.3])
     assert (table.columns["id"][0], table.columns["label"][0]) == ("007", "1")
     assert {type(cell) for cells in table.columns.values() for cell in cells} == {str}
     book.copy_worksheet(sheet)
     book.save(path)
     with pytest.raises(InputError, match="several sheets"):
-        read_table(path, COLUMNS)
+        read(path)
 
 
 def test_limits(tmp_path, monkeypatch):
@@ -124,11 +137,11 @@ def test_limits(tmp_path, monkeypatch):
     with (tmp_path / "huge.csv").open("wb") as file:
         file.truncate(tables.MAX_BYTES + 1)
     with pytest.raises(InputError, match="256 MiB"):
-        read_table(tmp_path / "huge.csv", COLUMNS)
+        read(tmp_path / "huge.csv")
 
 
-def test_an_endless_row_is_refused_before_it_is_split():
+def test_an_endless_row_is_refused_before_it_is_split(tmp_path):
     rows = "id,label\r" + "a,1\r" * 100_000
-    assert len(parse_table(rows + "," * 250_000, "long", {"id": []})) == 100_000
+    assert len(saved(tmp_path, rows + "," * 250_000)) == 100_000
     with pytest.raises(InputError, match="limit of 250,000 characters"):
-        parse_table(rows + "," * 250_001, "long", {"id": []})
+        saved(tmp_path, rows + "," * 250_001)
