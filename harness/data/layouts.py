@@ -129,7 +129,8 @@ def _covid_ct_parts(root: Path, label: str) -> dict[str, Part]:
     parts: dict[str, Part] = {}
     for part in PARTS:
         path = root / "Data-split" / label / f"{part}CT_{label}.txt"
-        for name in decode(path.read_bytes(), str(path))[0].split() if path.is_file() else ():
+        listed = decode(path.read_bytes(), str(path))[0] if path.is_file() else ""
+        for name in listed.split():
             if parts.setdefault(name, part) != part:
                 raise InputError(f"{path} lists {name}, which is also in the {parts[name]} list.")
     return parts

@@ -15,8 +15,6 @@ from PIL import Image
 
 from harness import cache
 from harness.data.dataset import DataSet, Sample
-from harness.files import digest, lock_for
-from harness.paths import cache_dir
 
 NAME = "phantom"
 _IMAGES_A_CLASS = 157
@@ -28,7 +26,7 @@ _FULL = 256  # a mask's value inside its shape
 Greys = NDArray[np.int64]
 
 
-class _Entry(NamedTuple):
+class _Saved(NamedTuple):
     id: str
     label: str
     patient: str
@@ -38,12 +36,12 @@ class _Entry(NamedTuple):
 
 def open_phantom() -> DataSet:
     """Draws the images into the cache unless they lie there undamaged."""
-    folder = cache_dir() / NAME / digest(Path(__file__).read_bytes())
-    with cache.writing(), lock_for(folder):
-        entries = cache.load(__name__, list[_Entry], ())
-        if not entries or not all(_is_whole(folder, entry) for entry in entries):
-            cache.save(__name__, (), entries := [_save(folder, *image) for image in _draw_all()])
-    samples = tuple(Sample(e.id, folder / e.id, e.label, e.pixels_sha256, e.patient) for e in entries)
+    with cache.folder_for(__name__, ()) as folder:
+        saved = cache.load(__name__, list[_Saved], ())
+        if not saved or not all(_is_whole(folder, image) for image in saved):
+            saved = [_save(folder, *image) for image in _draw_all()]
+            cache.save(__name__, (), saved)
+    samples = tuple(Sample(e.id, folder / e.id, e.label, e.pixels_sha256, e.patient) for e in saved)
     return DataSet(NAME, samples, synthetic=True)
 
 
@@ -67,17 +65,17 @@ def _draw_all() -> Iterator[tuple[str, str, int, Greys]]:
             yield label, f"{label[0]}{number:03}", 1, picture // 4 * 4 + 2
 
 
-def _save(folder: Path, label: str, patient: str, visit: int, picture: Greys) -> _Entry:
+def _save(folder: Path, label: str, patient: str, visit: int, picture: Greys) -> _Saved:
     pixels, file = picture.astype(np.uint8), io.BytesIO()
     Image.fromarray(pixels).save(file, "PNG", compress_level=1)
     name = f"{label}/{patient}-{visit}.png"
     (folder / label).mkdir(parents=True, exist_ok=True)
     (folder / name).write_bytes(file.getvalue())
-    return _Entry(name, label, patient, _sha256(pixels.tobytes()), _sha256(file.getvalue()))
+    return _Saved(name, label, patient, _sha256(pixels.tobytes()), _sha256(file.getvalue()))
 
 
-def _is_whole(folder: Path, entry: _Entry) -> bool:
-    return (folder / entry.id).is_file() and _sha256((folder / entry.id).read_bytes()) == entry.file_sha256
+def _is_whole(folder: Path, image: _Saved) -> bool:
+    return (folder / image.id).is_file() and _sha256((folder / image.id).read_bytes()) == image.file_sha256
 
 
 def _sha256(content: bytes) -> str:

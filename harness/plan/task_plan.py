@@ -16,6 +16,7 @@ from harness.plan.partition import Partition, Tested, partitions, settled, split
 from harness.plan.rows import PlannedRow, check_recipe, settle_rows, source_hash
 from harness.plan.task_data import TaskData
 from harness.results.records import Run
+from harness.results.revisions import Revision
 from harness.study.load import StudyFolder
 from harness.study.schema import Protocol, Split
 from harness.study.variants import Entry
@@ -71,11 +72,14 @@ class TaskPlanner:
     def frozen_training(self, row: PlannedRow, head: Head, part: Partition, named: list[Run]) -> Training:
         fit = digest(row.revision.key, head.name)
         named = [replace(record, setting=fit) for record in named]
-        training = self._training(fit, Frozen(row.network, head), row.view, part, named)
-        return dataclasses.replace(training, revision=row.revision)
+        return self._training(fit, Frozen(row.network, head), row.view, part, named, row.revision)
 
-    def probe_trainings(self, view: View, part: Partition, records: list[Run]) -> list[Training]:
-        return [self._probe_training(probe, view, part, records) for probe in PROBES.values() if probe.on_boards]
+    def probe_trainings(self, view: View, part: Partition, records: list[Run]) -> Iterator[Training]:
+        for probe in PROBES.values():
+            if probe.on_boards:
+                fit = digest(probe.name, source_hash("audit/probes.py"), view.size, view.revision and view.revision.key)
+                named = [replace(record, model=f"{probe.name}-probe", setting=fit) for record in records]
+                yield self._training(fit, probe, view, part, named, None)
 
     def _split_override(self, declared: Split, used: Split, data: TaskData) -> dict[str, int | str]:
         if self.options.split in (None, declared.kind):
@@ -135,17 +139,18 @@ class TaskPlanner:
         return [replace(r, command=repeating_command(self.found, self.options, r, row.entry.variant)) for r in named]
 
     def _network_training(self, row: PlannedRow, part: Partition, named: list[Run]) -> Training:
-        training = self._training(row.revision.key, row.network, row.view, part, named)
+        training = self._training(row.revision.key, row.network, row.view, part, named, row.revision)
         pictures = self.options.images and part.seed == part.fold == 0
-        return dataclasses.replace(training, keep=self.options.keep_models, pictures=pictures, revision=row.revision)
-
-    def _probe_training(self, probe: Probe, view: View, part: Partition, records: list[Run]) -> Training:
-        fit = digest(probe.name, source_hash("audit/probes.py"), view.size, view.revision and view.revision.key)
-        named = [replace(record, model=f"{probe.name}-probe", setting=fit) for record in records]
-        return self._training(fit, probe, view, part, named)
+        return dataclasses.replace(training, keep=self.options.keep_models, pictures=pictures)
 
     def _training(
-        self, fit: str, method: Network | Frozen | Probe, view: View, part: Partition, records: list[Run]
+        self,
+        fit: str,
+        method: Network | Frozen | Probe,
+        view: View,
+        part: Partition,
+        records: list[Run],
+        revision: Revision | None,
     ) -> Training:
         key = digest(fit, part.train.content, part.validation.content, part.seed, part.fold)
         jobs = tuple(
@@ -153,4 +158,4 @@ class TaskPlanner:
             for record, tested in zip(records, part.tests, strict=True)
         )
         out, force = self.options.out.absolute(), self.options.force
-        return Training(key, method, view, part.train, part.validation, jobs, out, force=force)
+        return Training(key, method, view, part.train, part.validation, jobs, out, revision=revision, force=force)
