@@ -8,6 +8,7 @@ from harness.metrics import metric_title
 from harness.report import methods, words
 from harness.report.recipes import origin
 from harness.results.boards import row_name
+from harness.scoring.leaderboard import titles
 from harness.scoring.leaderboard.records import BoardView
 from harness.scoring.leaderboard.table import Table, TableRow
 from harness.stats.outcomes import MIN_SEEDS
@@ -44,7 +45,12 @@ def _caption(table: Table) -> Iterator[str]:
     board, rows = table.board, [one.row for one in table.rows]
     origins, sizes, seeds = set(map(origin, rows)), {row.tested for row in rows}, {len(row.seeds) for row in rows}
     wary = [name for name, warns in words.conditions(replace(board, overrides={})).items() if warns]
-    conditions = [words.split_name(board), f"{board.protocol} protocol", *(origins if len(origins) == 1 else ()), *wary]
+    conditions = [
+        titles.split_name(board),
+        f"{board.protocol} protocol",
+        *(origins if len(origins) == 1 else ()),
+        *wary,
+    ]
     tested = f"{counted(max(sizes), f'test {board.unit}')} of " if len(sizes) == 1 else ""
     trained = f", after training on {board.data}" if board.test != board.data else ""
     yield f"Results on {tested}{board.test}{trained} ({', '.join(conditions)})."

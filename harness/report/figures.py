@@ -3,15 +3,14 @@
 import io
 import math
 import textwrap
-from typing import TYPE_CHECKING
+
+from matplotlib import rc_context
+from matplotlib.figure import Figure
 
 from harness.metrics import metric_title
 from harness.report.captions import distinction, full_label, label
 from harness.scoring.leaderboard.table import Table
 from harness.text import number, printable
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _INCHES = {1: 3.15, 2: 4.75}  # no wider than the lines that the tables fit
 _LINE_INCHES = 0.14
@@ -21,8 +20,6 @@ _DASHES = ("-", "--", "-.", ":")  # for print without colour
 
 def figures(table: Table, columns: int, suffix: str) -> dict[str, bytes]:
     """By file name. Without scores there is no ROC curve."""
-    from matplotlib import rc_context
-
     # Journals refuse Type 3 fonts, and a dollar sign in a name is no formula.
     with rc_context({"font.size": 8, "pdf.fonttype": 42, "text.parse_math": False, "svg.hashsalt": "harness"}):
         drawn = {"intervals": _intervals(table, columns)}
@@ -36,9 +33,7 @@ def figures(table: Table, columns: int, suffix: str) -> dict[str, bytes]:
     return found
 
 
-def _figure(columns: int, height: float) -> "Figure":
-    from matplotlib.figure import Figure
-
+def _figure(columns: int, height: float) -> Figure:
     return Figure(figsize=(_INCHES[columns], height), layout="constrained")
 
 
@@ -46,7 +41,7 @@ def _wrapped(text: str, letters: int) -> str:
     return textwrap.fill(printable(text), letters)
 
 
-def _roc(table: Table, columns: int) -> "Figure":
+def _roc(table: Table, columns: int) -> Figure:
     classes = list(dict.fromkeys(name for one in table.rows for name in one.roc))
     rows = [one for one in table.rows if one.roc]
     # The curves pool the seeds, so they give no area; the table's mean is named as such.
@@ -69,7 +64,7 @@ def _roc(table: Table, columns: int) -> "Figure":
     return figure
 
 
-def _intervals(table: Table, columns: int) -> "Figure":
+def _intervals(table: Table, columns: int) -> Figure:
     """One panel a metric, with the shortcut floor's interval as a band."""
     names = [
         "\n".join(_wrapped(text, 24) for text in (label(one), distinction(one, table)) if text) for one in table.rows

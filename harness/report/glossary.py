@@ -1,6 +1,7 @@
 """Our own terms, each explained beside the text that uses it."""
 
 import re
+from functools import lru_cache
 
 from markupsafe import Markup
 
@@ -21,6 +22,7 @@ TERMS = {
 }
 
 
+@lru_cache  # every row of a board has the same tags
 def terms_in(text: str) -> dict[str, str]:
     return {term: meaning for term, (pattern, meaning) in TERMS.items() if re.search(rf"(?i)\b(?:{pattern})", text)}
 

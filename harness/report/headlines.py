@@ -8,6 +8,7 @@ from harness.metrics import metric_title
 from harness.report import words
 from harness.scoring.answers import Answer, Answers, headline
 from harness.scoring.audits import DataAudit
+from harness.scoring.leaderboard import titles
 from harness.scoring.leaderboard.records import BoardView, Line, Placed, Report, StudyView
 from harness.text import counted, number
 
@@ -187,7 +188,7 @@ def _readings(line: Line) -> str:
 
 def _control(line: Line, control: Placed) -> Note:
     row, gap = control.row, control.row.protocol_gap
-    start = words.other_weights(row) or ("ImageNet" if row.pretrained else "random")
+    start = titles.other_weights(row) or ("ImageNet" if row.pretrained else "random")
     among = f", the highest of {len(line.controls)} other models," if line.controls[1:] else ""
     leak_free = f", and {number(gap.leak_free)} leak-free" if gap and gap.metric == line.metric else ""
     score = str(row.metrics[line.metric])

@@ -6,6 +6,7 @@ from harness import __version__
 from harness.report import words
 from harness.report.recipes import training_sentences
 from harness.results.records import PartSize
+from harness.scoring.leaderboard import titles
 from harness.scoring.leaderboard.records import BoardView
 from harness.stats.intervals import DRAWS
 from harness.stats.outcomes import MIN_SEEDS
@@ -81,7 +82,7 @@ def _how_split(board: BoardView) -> str:
     if board.split.rule.kind == "all":
         return "was all used for training"
     by = "as the study describes" if board.protocol == "paper" else "by group, so that no known relatives were parted"
-    return f"was split ({words.split_name(board)}) {by}"
+    return f"was split ({titles.split_name(board)}) {by}"
 
 
 def _size(part: PartSize) -> str:

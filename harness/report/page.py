@@ -3,7 +3,6 @@
 import base64
 import gzip
 import math
-from collections import Counter
 from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
@@ -22,10 +21,12 @@ from harness.results.context import Picture
 from harness.scoring.answers import QUESTIONS
 from harness.scoring.audits import DataAudit
 from harness.scoring.claims import as_fraction
+from harness.scoring.leaderboard import titles
+from harness.scoring.leaderboard.detail import Plot
 from harness.scoring.leaderboard.measure import SYNTHETIC
-from harness.scoring.leaderboard.records import BoardView, Line, Plot, Published, Report, RowView
+from harness.scoring.leaderboard.records import BoardView, Line, Published, Report, RowView
 from harness.stats.intervals import Estimate
-from harness.text import UNDEFINED, counted, duration, number, p_text
+from harness.text import UNDEFINED, counted, number, p_text
 
 
 @cache
@@ -38,42 +39,19 @@ def environment() -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.globals.update(
-        words=words,
-        glossary=glossary,
-        headlines=headlines,
-        methods=methods,
-        BOARD_METRICS=BOARD_METRICS,
-        version=__version__,
-    )
-    for_charts = (audit_start, axis_start, board_axes, leak_free_floor, line_figures, line_start, plot_json)
-    helpers = (
-        *for_charts,
-        as_fraction,
-        counted,
-        digest,
-        duration,
-        metric_title,
-        number,
-        p_text,
-        one_a_paper,
-        picture_id,
-        png_address,
-        rank_codes,
-        static,
-        tally,
-        zip,
-    )
-    templates.globals.update({helper.__name__: helper for helper in helpers})
-    templates.globals.update(PROBES=PROBES, QUESTIONS=QUESTIONS, SYNTHETIC=SYNTHETIC, UNDEFINED=UNDEFINED)
+    for_text = (as_fraction, counted, metric_title, number, p_text, one_a_paper)
+    for_charts = (audit_start, axis_start, board_starts, leak_free_floor, line_figures, line_start, plot_json)
+    for_markup = (digest, picture_id, png_address, rank_codes, static, zip)
+    templates.globals.update({helper.__name__: helper for helper in (*for_text, *for_charts, *for_markup)})
+    templates.globals.update(glossary=glossary, headlines=headlines, methods=methods, titles=titles, words=words)
+    templates.globals.update(BOARD_METRICS=BOARD_METRICS, PROBES=PROBES, QUESTIONS=QUESTIONS)
+    templates.globals.update(SYNTHETIC=SYNTHETIC, UNDEFINED=UNDEFINED, version=__version__)
     templates.filters.update(packed=packed, explained=glossary.explained)
     return templates
 
 
 def index_page(report: Report) -> str:
-    has_plots = any(row.detail.plots for board in report.boards for row in board.rows) or any(
-        study.sweeps for study in report.studies
-    )
+    has_plots = any(one.row.detail.plots for one in report.rows) or any(study.sweeps for study in report.studies)
     return environment().get_template("index.html").render(report=report, plotly=_plotly() if has_plots else None)
 
 
@@ -108,10 +86,6 @@ def picture_id(picture: Picture) -> str:
     return f"p-{digest(picture.title, picture.data_fingerprint, picture.study, picture.job_key)[:10]}"
 
 
-def tally(names: Iterable[str]) -> dict[str, int]:
-    return dict(sorted(Counter(names).items()))
-
-
 def axis_start(values: Iterable[float | None]) -> float:
     """The tenth below the least value. Every axis ends at 1."""
     return math.floor(10 * min([0.9, *(value for value in values if value is not None)])) / 10
@@ -124,14 +98,13 @@ def audit_start(audits: Iterable[DataAudit]) -> float:
     return axis_start(lows)
 
 
-def board_axes(board: BoardView) -> dict[str, tuple[float, float]]:
-    def start(metric: str) -> float:
-        measured = [row.metrics[metric].low for row in board.rows] + [board.floor[metric].low if board.floor else None]
-        return axis_start(
-            measured + [one.metrics.get(metric) for row in board.rows if row.judged for one in row.published]
-        )
-
-    return {metric: (start(metric), 1) for metric in BOARD_METRICS}
+def board_starts(board: BoardView) -> dict[str, float]:
+    measured = [row.metrics for row in board.rows] + ([board.floor] if board.floor else [])
+    printed = [one.metrics for row in board.rows if row.judged for one in row.published]
+    return {
+        metric: axis_start([*(one[metric].low for one in measured), *(one.get(metric) for one in printed)])
+        for metric in BOARD_METRICS
+    }
 
 
 def one_a_paper(row: RowView, metric: str) -> list[Published]:

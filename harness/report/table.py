@@ -11,7 +11,6 @@ from harness.errors import InputError, as_list, one_of
 from harness.files import refuse_to_overwrite, write_atomically
 from harness.paths import DEFAULT_OUT
 from harness.report import latex
-from harness.report.figures import figures
 from harness.report.lines import as_spreadsheet, table_lines
 from harness.results.store import results_folder
 from harness.scoring.leaderboard.table import Table, choose_table
@@ -55,6 +54,8 @@ def table(
     if any(one.row.subgroups for one in made.rows):
         files["subgroups.tex"] = latex.subgroups_latex(made, name, columns)
     if plots != "none":
+        from harness.report.figures import figures  # matplotlib is slow to import
+
         files |= figures(made, columns, plots)
     for file, content in files.items():
         write_atomically(folder / file, content)

@@ -33,7 +33,7 @@ def print_summary(report: Report, jobs: Collection[StoredJob] | None = None, con
         console.print(_table(board))
         for line in filter(None, _remarks(board)):
             _print(console, line)
-        if any(row.subgroups for row in board.rows):
+        if board.subgroups:
             console.print()
             console.print(_subgroups(board))
     if len(boards) > MAX_BOARDS:
@@ -92,7 +92,7 @@ def _table(board: BoardView) -> Table:
     table.add_column(f"{metric_title(board.primary, capital=True)} (95%)", no_wrap=True)
     for metric in beside:
         table.add_column("AUC" if metric == "auc" else f"{metric[:4].capitalize()}.", no_wrap=True)
-    if has_published := any(row.published for row in board.rows) and not board.synthetic:
+    if has_published := board.has_published and not board.synthetic:
         table.add_column("Published", overflow="fold")
     lines = [(words.full_rank(row), words.row_label(row), row.metrics, _published(board, row)) for row in board.rows]
     for rank, name, metrics, published in lines + ([("floor", "border only", board.floor, "")] if board.floor else []):
@@ -107,7 +107,7 @@ def _subgroups(board: BoardView) -> Table:
     table.add_column("Subgroup", overflow="fold")
     table.add_column(f"{board.unit.capitalize()}s", justify="right")
     table.add_column(f"{metric_title(board.primary, capital=True)} (95%)", no_wrap=True)
-    for row, part in ((one, each) for one in board.rows if one.complete for each in one.subgroups):
+    for row, part in board.subgroups:
         cells = (row.name, f"{part.column}: {part.value}", f"{part.images:,}", str(part.metrics[board.primary]))
         table.add_row(*map(_text, cells))
     return table

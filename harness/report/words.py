@@ -8,13 +8,10 @@ from harness.results.records import missing_ids
 from harness.scoring.audits import DataAudit
 from harness.scoring.claims import as_fraction
 from harness.scoring.leaderboard.records import BoardView, OverFloor, RowView
-from harness.scoring.leaderboard.titles import other_weights as other_weights
-from harness.scoring.leaderboard.titles import overrides
-from harness.scoring.leaderboard.titles import split_name as split_name
-from harness.scoring.leaderboard.titles import weights as weights
+from harness.scoring.leaderboard.titles import overrides, split_name, weights
 from harness.stats.intervals import Estimate
 from harness.stats.paired import Difference
-from harness.text import counted, number, percent, some, with_interval
+from harness.text import counted, duration, number, percent, some, with_interval
 
 ASSUMED = {"little": "Little", "some": "Some", "most": "Most"}
 UNKNOWN_LEAKAGE = "patient leakage unknown"
@@ -53,6 +50,10 @@ def parameters(amount: int | None) -> str:
     if amount is None:
         return ""
     return f"{amount / 1e6:.1f} M" if amount >= 100_000 else f"{amount:,}"
+
+
+def training_time(row: RowView) -> str:
+    return "" if row.train_seconds is None else duration(row.train_seconds)
 
 
 def rank(row: RowView) -> str:

@@ -6,9 +6,9 @@ function showMetric(board, metric) {
   for (const cell of all("[data-metric]", board)) cell.classList.toggle("chosen", cell.dataset.metric === metric);
   for (const part of all("[data-for]", board)) part.hidden = part.dataset.for !== metric;
   const table = board.querySelector(".leaderboard");
-  const [start, end] = JSON.parse(table.dataset.axes)[metric];
-  table.style.cssText = `--start:${start};--end:${end}`;
-  all(".ticks span", table).forEach((tick, i) => (tick.textContent = [start, end][i].toFixed(1)));
+  const start = JSON.parse(table.dataset.starts)[metric];
+  table.style.setProperty("--start", start);
+  table.querySelector(".ticks span").textContent = start.toFixed(1);
   showRanks(table, metric);
   const figureOf = (row) => row?.querySelector(`[data-metric="${metric}"]`).dataset ?? {};
   const floor = figureOf(table.tFoot?.rows[0]);

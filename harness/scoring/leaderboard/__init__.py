@@ -20,11 +20,10 @@ def leaderboard(results: Path, page: Path, scoring: Scoring, *, bundled: bool, i
     sources = [mine]
     if bundled and own != shipped:
         sources = list(with_outside_rows_placed(mine, read_source(shipped, bundled=True)))
-    measured = [
-        (source, board)
-        for source, how in zip(sources, (scoring, Scoring()), strict=False)
-        for board in _in_order(source, measure_boards(source, source.boards, how))
-    ]
+    measured = []
+    for source in sources:
+        found = measure_boards(source, source.boards, scoring if source is sources[0] else Scoring())
+        measured += [(source, board) for board in _in_order(source, found)]
     boards = with_distinct_titles([board for _, board in measured])
     studies = {paper.id: (paper, list[BoardView]()) for paper in bundled_papers()}
     for (source, _), board in zip(measured, boards, strict=True):
@@ -34,7 +33,7 @@ def leaderboard(results: Path, page: Path, scoring: Scoring, *, bundled: bool, i
     return Report(
         page=page,
         boards=boards,
-        studies=[study_view(*found, audits) for found in studies.values()],
+        studies=[study_view(study, its, audits) for study, its in studies.values()],
         datasets=list({one.fingerprint: one for source in sources for one in source.datasets}.values()),
         audits=audits,
         own_audits=0 if mine.bundled else len(mine.audits),

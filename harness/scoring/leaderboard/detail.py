@@ -3,13 +3,13 @@
 import shlex
 from collections.abc import Callable, Collection, Iterable, Sequence
 from statistics import fmean
-from typing import Any
+from typing import Any, Literal
 
+from msgspec import Struct
 from msgspec.structs import asdict
 
 from harness.metrics import metric_title
 from harness.results.records import Run
-from harness.scoring.leaderboard.records import Detail, JobLine, Plot, Series, Tuned
 from harness.scoring.scorer import Scoring
 from harness.stats.curves import Curve, calibration, confusion_matrix, precision_recall_curve, roc_curve
 from harness.stats.outcomes import Outcomes
@@ -19,6 +19,55 @@ from harness.study.variants import effective
 CURVE_POINTS = 50  # enough for the eye, and it keeps a page of hundreds of rows light
 _RECIPE_KEYS = [key.replace("_", " ") for key in Recipe.__struct_fields__]
 _FOR_FROZEN = ("size", "normalize", "enhance", "enhanced", "classifier", "class weights", "threshold")
+
+
+class Series(Struct, frozen=True):
+    name: str
+    x: list[int | float | str]
+    y: list[float | None]
+    low: list[float | None] = []
+    high: list[float | None] = []
+
+
+class Plot(Struct, frozen=True, kw_only=True):
+    title: str
+    caption: str = ""
+    x: str
+    y: str
+    series: list[Series]
+    mode: Literal["lines", "markers", "lines+markers"] = "lines"
+    unit_square: bool = False
+    diagonal: bool = False
+    categories: bool = False
+
+
+class JobLine(Struct, frozen=True, kw_only=True):
+    seed: int
+    fold: int
+    key: str
+    folder: str  # under the results folder
+    value: float | None  # of the board's primary metric
+
+
+class Tuned(Struct, frozen=True, kw_only=True):
+    """One set of values that each job tried on its validation images."""
+
+    values: str
+    metric: str
+    validation: float | None  # the mean over the jobs in which it did not diverge
+    diverged: int
+    chosen: int  # by so many jobs
+
+
+class Detail(Struct, frozen=True, kw_only=True):
+    plots: list[Plot]
+    confusion: list[list[int]]
+    recipe: dict[str, str]
+    fixed: dict[str, str]  # those of its keys that were not tuned, and had an effect
+    frozen: bool
+    assumptions: list[str]
+    command: str
+    environment: dict[str, str]
 
 
 def detail_of(

@@ -17,6 +17,7 @@ from harness.scoring.answers import chance_level, shortcut_answer, unknown
 from harness.scoring.claims import Match, as_printed
 from harness.scoring.leaderboard import comparisons
 from harness.scoring.leaderboard.detail import (
+    JobLine,
     detail_of,
     replaces_data,
     shown_command,
@@ -24,7 +25,7 @@ from harness.scoring.leaderboard.detail import (
     validation_accuracy,
 )
 from harness.scoring.leaderboard.ranks import with_ranks
-from harness.scoring.leaderboard.records import BoardView, JobLine, Judged, Published, RowView, Subgroup
+from harness.scoring.leaderboard.records import BoardView, Judged, Published, RowView, Subgroup
 from harness.scoring.leaderboard.relatives import Relatives
 from harness.scoring.leaderboard.scores import BoardScores
 from harness.scoring.leaderboard.sources import Source, bundled_papers

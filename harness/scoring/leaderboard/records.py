@@ -13,6 +13,7 @@ from harness.results.records import SplitSummary
 from harness.scoring.answers import Answer, Answers
 from harness.scoring.audits import DataAudit
 from harness.scoring.claims import CheckedClaim, Match
+from harness.scoring.leaderboard.detail import Detail, JobLine, Plot, Tuned
 from harness.scoring.scorer import Unit
 from harness.scoring.verdicts import VerdictName
 from harness.stats.intervals import Estimate
@@ -22,26 +23,6 @@ from harness.study.variants import SweepPoint
 from harness.tables.display import Tabular
 
 Metrics = dict[str, Estimate]
-
-
-class Series(Struct, frozen=True):
-    name: str
-    x: list[int | float | str]
-    y: list[float | None]
-    low: list[float | None] = []
-    high: list[float | None] = []
-
-
-class Plot(Struct, frozen=True, kw_only=True):
-    title: str
-    caption: str = ""
-    x: str
-    y: str
-    series: list[Series]
-    mode: Literal["lines", "markers", "lines+markers"] = "lines"
-    unit_square: bool = False
-    diagonal: bool = False
-    categories: bool = False
 
 
 class Published(Struct, frozen=True, kw_only=True):
@@ -138,35 +119,6 @@ class Subgroup(Struct, frozen=True, kw_only=True):
     value: str
     images: int
     metrics: Metrics
-
-
-class JobLine(Struct, frozen=True, kw_only=True):
-    seed: int
-    fold: int
-    key: str
-    folder: str  # under the results folder
-    value: float | None  # of the board's primary metric
-
-
-class Tuned(Struct, frozen=True, kw_only=True):
-    """One set of values that each job tried on its validation images."""
-
-    values: str
-    metric: str
-    validation: float | None  # the mean over the jobs in which it did not diverge
-    diverged: int
-    chosen: int  # by so many jobs
-
-
-class Detail(Struct, frozen=True, kw_only=True):
-    plots: list[Plot]
-    confusion: list[list[int]]
-    recipe: dict[str, str]
-    fixed: dict[str, str]  # those of its keys that were not tuned, and had an effect
-    frozen: bool
-    assumptions: list[str]
-    command: str
-    environment: dict[str, str]
 
 
 class RowView(Struct, frozen=True, kw_only=True):
@@ -285,6 +237,19 @@ class BoardView(Struct, frozen=True, kw_only=True):
     @property
     def has_own_rows(self) -> bool:
         return not all(row.bundled for row in self.rows)
+
+    @property
+    def has_published(self) -> bool:
+        return any(row.published for row in self.rows)
+
+    @property
+    def like_best(self) -> int:
+        """How many rows cannot be told from the first."""
+        return sum(bool(row.like_best) for row in self.rows[1:])
+
+    @property
+    def subgroups(self) -> list[tuple[RowView, Subgroup]]:
+        return [(row, part) for row in self.rows if row.complete for part in row.subgroups]
 
     @property
     def published_elsewhere(self) -> bool:

@@ -7,12 +7,14 @@ from msgspec.structs import replace
 
 from harness.audit.claims.misfits import count_misfits
 from harness.data.known import KNOWN
+from harness.errors import as_list
 from harness.metrics import metric_title
 from harness.results.boards import is_reading
 from harness.scoring.audits import DataAudit
 from harness.scoring.claims import CheckedStudy, Match
 from harness.scoring.leaderboard.answering import answered, summary
-from harness.scoring.leaderboard.records import BoardView, Line, Placed, Plot, RowView, Series, StudyView, Summary
+from harness.scoring.leaderboard.detail import Plot, Series
+from harness.scoring.leaderboard.records import BoardView, Line, Placed, RowView, StudyView, Summary
 from harness.study.load import bundled_studies
 from harness.study.schema import Study
 
@@ -104,10 +106,9 @@ def _commands(study: Study, match: Match) -> list[str]:
     claim, task = match.claim, match.task
     if task is None:
         return []
-    data = [task.data] if isinstance(task.data, str) else list(task.data)
     name = study.name if study.name in bundled_studies() else "STUDY"
     variant = f" --variant {claim.variant}" if claim.variant else ""
-    fetch = [f"harness data get {one}" for one in (*data, claim.test) if one in KNOWN]
+    fetch = [f"harness data get {one}" for one in (*as_list(task.data), claim.test) if one in KNOWN]
     return [*fetch, f"harness run {name} --task {claim.task}{variant} --profile paper"]
 
 
@@ -123,19 +124,15 @@ def _sweeps(boards: Sequence[BoardView]) -> Iterator[Plot]:
     for by_protocol in sweeps.values():
         first = next(iter(by_protocol.values()))[0]
         board, row = first.board, first.row
-        changed = (f"{name} {value}" for name, value in board.overrides.items())
-        about = (
-            row.model,
-            board.test,
-            f"{board.profile} profile",
-            *changed,
-            "bundled" if board.bundled else "your run",
-        )
+        assert row.sweep
         series = [_series(name, points) for name, points in sorted(by_protocol.items(), reverse=True)]
+        changed = (f"{name} {value}" for name, value in board.overrides.items())
+        origin = "bundled" if board.bundled else "your run"
+        about = ", ".join([row.model, board.test, f"{board.profile} profile", *changed, origin])
         yield Plot(
-            title=row.variant_title or (row.sweep.name if row.sweep else ""),
-            caption=", ".join((*about, *[one.name for one in series if len(series) == 1])),
-            x=row.sweep.key.partition(".")[2].replace("_", " ") if row.sweep else "",
+            title=row.variant_title or row.sweep.name,
+            caption=f"{about}, {series[0].name}" if len(series) == 1 else about,
+            x=row.sweep.key.partition(".")[2].replace("_", " "),
             y=metric_title(board.primary, capital=True),
             series=series,
             mode="lines+markers",
