@@ -7,8 +7,8 @@ from msgspec.structs import asdict
 from harness.audit.claims.audit import Audit
 from harness.metrics import metric_title
 from harness.report import captions, words
+from harness.report.exports import estimates, report_lines, table_lines
 from harness.report.gate import headline, model_table, remarks
-from harness.report.lines import estimates, report_lines, table_lines
 from harness.scoring.audits import DataAudit
 from harness.scoring.compare import Comparison
 from harness.scoring.leaderboard.records import Report

@@ -5,9 +5,8 @@ from pathlib import Path
 from harness.errors import InputError
 from harness.files import PAGE_MARK, refuse_to_overwrite, write_atomically
 from harness.paths import DEFAULT_OUT
-from harness.report.exports import as_json, as_markdown
+from harness.report.exports import as_csv, as_json, as_markdown, subgroups_csv
 from harness.report.latex import MARK, as_latex
-from harness.report.lines import as_csv, subgroups_csv
 from harness.report.page import index_page
 from harness.results.store import results_folder
 from harness.scoring.leaderboard import leaderboard

@@ -11,7 +11,7 @@ from harness.errors import InputError, as_list, one_of
 from harness.files import refuse_to_overwrite, write_atomically
 from harness.paths import DEFAULT_OUT
 from harness.report import latex
-from harness.report.lines import as_spreadsheet, table_lines
+from harness.report.exports import as_spreadsheet, table_lines
 from harness.results.store import results_folder
 from harness.scoring.leaderboard.table import Table, choose_table
 from harness.scoring.scorer import Scoring, Unit

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from harness.data.columns import (
     LABEL_PREFIX,
+    PATIENT_NAMES,
     could_be_labels,
     guess_label,
     has_fractions,
@@ -48,7 +49,7 @@ NAMES = {
     "logit": ["logits"],
     "log_probability": ["log_prob log_probs log_proba log_p"],
     "confidence": ["conf prediction_score max_prob top1_prob"],
-    "patient": ["patient_id pid subject subject_id participant_id", "lesion_id"],
+    "patient": PATIENT_NAMES,
     "group": ["group_id cluster"],
     "model": ["model_name"],
     "seed": ["random_seed"],

@@ -128,3 +128,9 @@ def test_series_in_different_orders_are_not_paired_by_position():
 def test_ranges_go_from_low_to_high():
     [result] = score({"label": TRUTH, "score": P, "weight": [None, *range(65, 182, 3)]}, by=["weight"])
     assert list(result.subgroups["weight"]) == ["under 100", "100 to 149", "150 and over", "(blank)"]
+
+
+@pytest.mark.parametrize("header", ["MRN", "patient_no", "Patient Number"])
+def test_patients_go_by_the_same_names_as_in_a_manifest(header):
+    [found] = score({"label": TRUTH, "score": P, header: np.arange(40) // 4})
+    assert found.groups == 10

@@ -1,10 +1,10 @@
 """A board's figures: metrics, ranks, the shortcut floor, comparisons and verdicts."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from statistics import fmean
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from harness.cache import cached
 from harness.errors import InputError, as_list
@@ -34,7 +34,7 @@ from harness.scoring.scorer import MAX_SUBGROUPS, Scorer, Scoring
 from harness.scoring.verdicts import judge
 from harness.stats.intervals import estimate
 from harness.stats.outcomes import MIN_SEEDS, Outcomes
-from harness.stats.paired import difference
+from harness.stats.paired import Difference
 from harness.stats.pooling import RULES
 from harness.stats.tally import tally
 from harness.study.load import bundled_studies, declared_model
@@ -46,8 +46,13 @@ SYNTHETIC = "These images are synthetic, so no row gets a verdict."
 def measure_boards(source: Source, boards: Sequence[Board], scoring: Scoring) -> list[BoardView]:
     """`boards` may be held against any other board of their source."""
     every = {board.key: BoardScores(board, source, scoring) for board in source.boards}
-    meters = (_Meter(every[board.key], list(every.values())) for board in boards)
-    return [cached(__name__, BoardView, meter.inputs(), meter.view) for meter in meters]
+    views = []
+    for board in boards:
+        meter = _Meter(every[board.key], list(every.values()))
+        views.append(cached(__name__, BoardView, meter.inputs(), meter.view))
+        for scores in every.values():
+            scores.forget_outcomes()
+    return views
 
 
 class _Meter:
@@ -69,6 +74,8 @@ class _Meter:
         self.externals = [one for one in every if comparisons.is_external_test(one.board, board)]
         self.siblings = [one for one in every if comparisons.shares_splits(one.board, board)]
         self.relatives = Relatives(scores, self.twin)
+        # A verdict mostly asks for what the board's figures hold already.
+        self.over_floor, self.estimate = cache(comparisons.over_floor), cache(estimate)
 
     def inputs(self) -> object:
         """All that `view` depends on."""
@@ -260,10 +267,9 @@ class _Meter:
         probes = self.board.floor_on(row.seeds)
         border = match.read_like(self.scores.outcomes(probes), run.classes) if probes else None
         floor, shortcut = None, unknown("The shortcut floor has not been run on these splits.")
-        if border:
-            metric = printed.metric
-            floor = estimate(border, [metric])[metric]
-            lead, chance = difference(outcomes, border, metrics=[metric])[metric], chance_level(outcomes, metric)
+        if border and (over := self.over_floor(outcomes, border, metric := printed.metric)):
+            floor = self.estimate(border, (metric,))[metric]
+            lead, chance = Difference(*astuple(over)), chance_level(outcomes, metric)
             shortcut = shortcut_answer(metric, verdict.ours, floor, lead, chance, rim=False, printed=printed.value)
         judged = Judged(
             claim=match.anchor,
@@ -287,7 +293,7 @@ class _Meter:
         by_image = self.scorer.scoring.unit == "image"
         return replace(
             view,
-            over_floor=comparisons.over_floor(outcomes, scores.outcomes(probes), self.primary) if probes else None,
+            over_floor=self.over_floor(outcomes, scores.outcomes(probes), self.primary) if probes else None,
             protocol_gap=self.twin and comparisons.leak_gap(row, scores, self.twin, match, metric),
             external_gaps=[gap for gap in external if gap],
             across=list(comparisons.across(row, scores, self.siblings, self.primary)) if row.ranked else [],

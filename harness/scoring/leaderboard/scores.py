@@ -42,6 +42,10 @@ class BoardScores:
             self._outcomes[key] = self.scorer(self.stacked(jobs))
         return self._outcomes[key]
 
+    def forget_outcomes(self) -> None:
+        """Their counts take much memory where test sets are large."""
+        self._outcomes.clear()
+
     def highest(self, metric: str) -> Row:
         """Of the ranked rows; there must be one."""
         seeds, rows = self.board.shared_seeds, [row for row in self.board.rows if row.ranked]
