@@ -5,6 +5,7 @@ import pytest
 from harness.audit.claims.claim import Claim, Figure
 from harness.audit.claims.read import make_claim, parse_claims, read_claims
 from harness.errors import InputError
+from harness.metrics import CHECKED, metric_title
 
 CLEAN = "id,accuracy,sensitivity,f1\nVGG 16,97.0%,0.90,0.95\nOur net,91.25%,0.88,\n"
 
@@ -101,3 +102,9 @@ def test_defaults_fill_only_empty_cells_and_ids_stay_apart():
 def test_a_mean_keeps_its_macro_average():
     claim = make_claim(accuracy="0.9", kind="macro", folds=5)
     assert claim.is_mean and claim.reading == "macro"
+
+
+@pytest.mark.parametrize("metric", CHECKED)
+def test_a_metric_is_read_under_the_name_that_we_print(metric):
+    (claim,) = parse_claims(f"Model\t{metric_title(metric)}\tTP\nNet\t0.90\t9\n").claims
+    assert list(claim.figures) == [metric]

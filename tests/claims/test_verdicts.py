@@ -135,3 +135,20 @@ def test_the_command(cli, tmp_path):
 
     wrong = cli("check", "ulnett")
     assert wrong.returncode == 2 and "Did you mean 'ulnet'" in wrong.stderr
+
+
+TRIMMED = {"kind": "mean", "trimmed": "yes", "same_test": "yes", "folds": 5}
+
+
+def test_the_solver_prints_nothing_into_our_output(capfd):
+    figures = {"accuracy": "0.86", "sensitivity": "0.81", "specificity": "0.86", "youden": "0.64"}
+    check_claims([make_claim(**figures, positives=165, negatives=773, **TRIMMED)])
+    print("after")
+    assert capfd.readouterr().out == "after\n"
+
+
+def test_a_trimmed_mean_is_confirmed_where_rounding_the_solvers_counts_misses_it():
+    claim = make_claim(
+        accuracy="0.770", sensitivity="0.754", specificity="0.771", positives=115, negatives=618, **TRIMMED
+    )
+    assert check_claims([claim])[0].verdict == "possible"

@@ -216,8 +216,8 @@ def _find_runs(windows: Windows, reading: Reading, sizes: Shape, runs: int, trim
 def _find_trimmed_runs(windows: Windows, reading: Reading, sizes: Shape, runs: int) -> list[Matrix] | None:
     """Runs on one test set whose means lie in `windows`, when each metric drops its own best and worst run.
 
-    The unknowns are each run's FN and FP; then, for each metric and end, which run is dropped and its value. The counts
-    need not be whole, which makes a proof far shorter; they are rounded afterwards.
+    The unknowns are each run's FN and FP; then, for each metric and end, which run is dropped and its value. At first
+    the counts need not be whole, which makes a proof far shorter. Where no whole ones are found, they are rounded.
     """
     width, ends = runs + 1, 2 * len(windows)
     unknowns = np.eye(2 * runs + ends * width)
@@ -236,7 +236,7 @@ def _find_trimmed_runs(windows: Windows, reading: Reading, sizes: Shape, runs: i
             chosen, dropped = unknowns[start : start + runs], unknowns[start + runs]
             whole[start + runs] = 0
             most[start + end + 1 : start + runs] = 0  # runs are interchangeable, so the first few will do
-            most[start] = end != 1
+            most[start] = 0 if end == 1 else 1
             limits.append(Limit(chosen.sum(axis=0), 1, 1))
             for loss, choice in zip(losses, chosen, strict=True):
                 gap = sign * (dropped - loss)
@@ -246,6 +246,10 @@ def _find_trimmed_runs(windows: Windows, reading: Reading, sizes: Shape, runs: i
         means.append((kept * (worst - perfect) / (runs - 2), shifted))
     if (found := _solve(limits, means, most, whole)) is None:
         return None
+    whole[: 2 * runs] = 1
+    with suppress(GaveUpError):
+        if (counted := _solve(limits, means, most, whole)) is not None:
+            found = counted
     return [_matrix(sizes, fn, fp) for fn, fp in found[: 2 * runs].reshape(2, -1).T.astype(int).tolist()]
 
 

@@ -38,8 +38,8 @@ def spaced_table(lines: list[str], at: int) -> tuple[Grid, int] | None:
     if all(map(is_number_or_gap, header.split())) and not header.startswith(" "):
         return None
     rows, taken = _body(lines, at + 1)
-    counts = Counter(len(row.values) for row in rows if row.values)
-    width = max(counts, key=lambda count: (counts[count] * (count > 1), count), default=0)
+    counts = Counter(len(row.values) for row in rows if len(row.values) > 1)
+    width = max(counts, key=lambda count: (counts[count], count), default=0)
     # The 1 of "Reader 1" is no column if other rows have no whole number there.
     whole, shorter = ({r.values[0].text.isdigit() for r in rows if len(r.values) == n > 0} for n in (width, width - 1))
     if width > 2 and whole == {True} and shorter == {False}:

@@ -23,6 +23,7 @@ _MORE = {
     "area under the receiver operating characteristic curve, auc value",
     "kappa": "kappa statistic, cohen kappa, kappa score, kappa coefficient, kappa value, cohens κ",
     "youden": "youden index j",
+    "dor": "diagnostic odds ratio",
 }
 _METRICS = {key: [key, *f"{m.synonyms}, {_MORE.get(key, key)}".split(", ")] for key, m in CHECKED.items()}
 COLUMNS: dict[str, list[str]] = {
