@@ -72,7 +72,8 @@ def _judge_counted(claim: Claim, allowances: Allowances) -> Finding:
     several = claim.has_more_classes and is_averaged(claim) and by_class
     # A macro average that gives no class sizes may be over any number of classes.
     unknown = claim.reading in AVERAGES and not (claim.classes or claim.has_sizes or claim.set_sizes)
-    reading: Reading = (claim.reading or ("macro" if several else "single")) if by_class else "single"
+    usual: Reading = "macro" if several else "single"
+    reading = claim.reading if by_class and claim.reading else usual
     others = get_args(Reading) if allowances and claim.reading is None and not claim.has_more_classes else ()
     question = Question(figures, *claim.sizes, claim.size, claim.counts, reading, allowances)
     if several and len(figures) == 1 and not (claim.size or claim.set_sizes):

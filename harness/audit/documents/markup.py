@@ -16,6 +16,7 @@ from harness.errors import InputError
 
 _HEADINGS = {"h1", "h2", "h3", "h4", "h5", "h6"}
 _BLOCKS = {"p", "div", "li", "tr", "title", "list-item", "def-item", "fn", "dd", "section", "figcaption", *_HEADINGS}
+_EDGES = dict.fromkeys(_BLOCKS, "\n") | {"td": " ", "label": " "}  # what parts an element from the text around it
 _SKIPPED = {"script", "style", "head", "nav", "button", "noscript", "annotation", "annotation-xml", "object-id"}
 _FLOATS = {"table", "table-wrap", "fig", "ref-list"}
 _BOLD_STYLE = re.compile(r"font-weight:\s*(?:bold|[6-9]00)|ltx_font_bold")
@@ -59,7 +60,7 @@ def read_jats(content: bytes, name: str) -> Document:
         tags = {parent.tag for parent in around}
         if tags & {"abstract", "body", "app"} and not tags & {*_FLOATS, "p"} and (text := _prose(paragraph)):
             titles = [title for parent in around if parent.tag == "sec" for title in parent.findall("title")]
-            section = "Abstract" if "abstract" in tags else section_named(_prose(titles[-1]) if titles else "")
+            section = "Abstract" if "abstract" in tags else section_named("".join(map(_prose, titles[-1:])))
             document.passages.append(Passage(text, section))
     return document
 
@@ -87,7 +88,7 @@ def _runs(element: Element, bold: bool = False, raised: bool = False) -> Iterato
         elif child.tag in ("br", "break"):
             yield Run("\n")
         elif isinstance(child.tag, str) and child.tag not in _SKIPPED and (child.tag not in _FLOATS or _in_cell(child)):
-            edge = Run("\n" if child.tag in _BLOCKS else " " if child.tag in ("td", "label") else "")
+            edge = Run(_EDGES.get(child.tag, ""))
             yield from (edge, *_runs(child, bold, raised or (tag == "msup" and index == 1)), edge)
         yield Run(re.sub(r"\s+", " ", child.tail or ""), bold, raised)
 

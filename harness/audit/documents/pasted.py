@@ -243,7 +243,8 @@ def _pairs(lines: list[str], at: int) -> Found:
         if not found:
             return []
         numbers = sum(map(is_number_or_gap, re.split(r"\s{2,}", found[2])))
-        return [_cell(found[1]), _cell(found[2])] if numbers <= (2 if found[2].endswith(" %") else 1) else []
+        most = 2 if found[2].endswith(" %") else 1  # Weka prints a count and its share
+        return [_cell(found[1]), _cell(found[2])] if numbers <= most else []
 
     if not pair(lines[at]):
         return None
