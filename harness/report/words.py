@@ -215,14 +215,14 @@ def audit_split(audit: DataAudit) -> str:
 
 def claim_subject(claim: Claim) -> str:
     """What a claim is about, beyond its model."""
-    mean = f"{'trimmed ' if claim.trimmed else ''}mean{f' of {claim.folds}' if claim.folds else ''}"
+    mean = "trimmed mean" if claim.trimmed else "mean"
     average = claim.reading in ("macro", "weighted")
     parts = (
         claim.task,
         claim.variant,
         claim.test and f"tested on {claim.test}",
         claim.fold and f"fold {claim.fold}",
-        claim.is_mean and mean,
+        claim.is_mean and (f"{mean} of {claim.folds}" if claim.folds else mean),
         average and f"{claim.reading} average",
         claim.label and f"class {claim.label}",
     )

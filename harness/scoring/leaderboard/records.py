@@ -88,7 +88,9 @@ class OverFloor(Struct, frozen=True):
 
     @property
     def side(self) -> Literal["above", "below", "level"]:
-        return "above" if (self.low or 0) > 0 else "below" if (self.high or 0) < 0 else "level"
+        if (self.low or 0) > 0:
+            return "above"
+        return "below" if (self.high or 0) < 0 else "level"
 
 
 class Standing(Struct, frozen=True, kw_only=True):
