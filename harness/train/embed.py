@@ -38,7 +38,7 @@ def embedder(network: Network, device_name: str) -> Iterator[Embedder]:
         seen[:] = [given.mean((2, 3)) if isinstance(layer, nn.Conv2d) else given.flatten(1)]
 
     def embed(pixels: Bytes) -> Features:
-        images = ((as_images(torch.from_numpy(pixels).to(device)) - mean) / std).contiguous(memory_format=layout)
+        images = as_images(torch.from_numpy(pixels).to(device)).sub_(mean).div_(std).contiguous(memory_format=layout)
         with torch.no_grad(), torch.autocast(device.type, torch.bfloat16, enabled=bf16):
             module(images)
         if not seen:

@@ -12,7 +12,7 @@ from harness.train.network import Network
 
 BLANKED = 0.75  # of each side, in the middle, for the rim
 _INVERSE_PENALTY = 0.03
-_CHUNK = 1024
+_TILE = 1024
 
 Scores = NDArray[np.float64]  # (images, classes)
 Classify = Callable[[Features, Ints, Features, int], Scores]  # from training features, their labels, test features
@@ -32,14 +32,20 @@ def linear(train: Features, labels: Ints, test: Features, classes: int) -> Score
 
 def lookup(train: Features, labels: Ints, test: Features, classes: int) -> Scores:
     """The label of the nearest training image, by cosine. A class's score falls with its nearest image's distance."""
-    train, test = (one / np.linalg.norm(one, axis=1, keepdims=True).clip(1e-12) for one in (train, test))
-    nearest = np.empty((len(test), classes))
+    nearest, test = np.full((len(test), classes), -1.0), _unit(test)
     for label in range(classes):
-        members = train[labels == label].T
-        for start in range(0, len(test), _CHUNK):
-            nearest[start : start + _CHUNK, label] = (test[start : start + _CHUNK] @ members).max(1, initial=-1)
+        rows = np.flatnonzero(labels == label)
+        for first in range(0, len(rows), _TILE):  # in tiles, which bound the memory and stay in the processor's cache
+            members = _unit(train[rows[first : first + _TILE]]).T
+            for start in range(0, len(test), _TILE):
+                best = nearest[start : start + _TILE, label]
+                np.maximum(best, (test[start : start + _TILE] @ members).max(1), out=best)
     closeness = 1 / (1 - nearest).clip(1e-6)
     return np.asarray(closeness / closeness.sum(1, keepdims=True))
+
+
+def _unit(features: Features) -> Features:
+    return np.asarray(features / np.linalg.norm(features, axis=1, keepdims=True).clip(1e-12))
 
 
 @dataclass(frozen=True)

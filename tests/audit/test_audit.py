@@ -16,6 +16,7 @@ from harness.execute.run import run
 from harness.plan.audit import plan_audit
 from harness.plan.options import RunOptions
 from harness.results.store import read_jobs
+from harness.train.frozen import lookup
 
 BACKBONE = """
 from torch import nn
@@ -141,3 +142,9 @@ def test_a_claim_that_cannot_be_weighed_is_refused_before_any_work(claim):
 def test_a_gap_within_the_noise_is_not_called_a_gain(tmp_path):
     found = audit(write(tmp_path / "data", "rim", leaky=True), backbone="net.py:broken")
     assert f"no gain from the relatives is shown: {found.leaks['border']}." in found.sentences[1]
+
+
+def test_the_lookup_finds_the_nearest_image_across_tiles():
+    random = np.random.default_rng(0)
+    train, labels = random.normal(size=(2500, 8)).astype(np.float32), random.integers(0, 2, 2500)
+    assert lookup(train, labels, 3 * train[::-1], 3).argmax(1).tolist() == labels[::-1].tolist()
