@@ -8,11 +8,8 @@ DATA holds the folders named by --sets. PYTHON is an interpreter that has cleanv
 import argparse
 import json
 import os
-import resource
-import subprocess
 import sys
 import tempfile
-import time
 import tomllib
 from collections import Counter
 from pathlib import Path
@@ -20,6 +17,7 @@ from pathlib import Path
 import numpy as np
 from duplicates_finders import pairs_within
 from duplicates_planting import HEAVY_EDITS, LIGHT_EDITS
+from measure import Measured, measure
 
 from harness.audit.duplicates import find_duplicates
 from harness.data.images import read_image
@@ -56,13 +54,13 @@ def plant(source: Path, folder: Path, seed: int) -> Planted:
     return planted
 
 
-def run_finder(python: str, finder: str, folder: Path, *options: str) -> dict[str, set[frozenset[str]]]:
+def run_finder(python: str, finder: str, folder: Path, *options: str) -> Measured:
     with tempfile.TemporaryDirectory() as empty_cache:
-        command = [python, str(HERE / "duplicates_finders.py"), finder, str(folder), *options]
-        done = subprocess.run(command, capture_output=True, env={**os.environ, "HARNESS_CACHE": empty_cache})
-    if done.returncode:
-        sys.exit(done.stderr.decode())
-    return {setting: set(map(frozenset, pairs)) for setting, pairs in json.loads(done.stdout).items()}
+        words = HERE / "duplicates_finders.py", finder, folder, *options
+        done = measure(*words, env=os.environ | {"HARNESS_CACHE": empty_cache}, python=python)
+    if done.status:
+        sys.exit(done.stderr)
+    return done
 
 
 def published_copies(folder: Path) -> Planted:
@@ -75,7 +73,8 @@ def published_copies(folder: Path) -> Planted:
 
 
 def accuracy_row(python: str, finder: str, folder: Path, planted: Planted) -> str:
-    found = run_finder(python, finder, folder, "--sweep")
+    printed = json.loads(run_finder(python, finder, folder, "--sweep").stdout)
+    found = {setting: set(map(frozenset, pairs)) for setting, pairs in printed.items()}
     # A peer's best setting is chosen knowing the answers, on each set anew, which favours it.
     best = max(found, key=lambda name: len(found[name] & planted.keys()) / (len(found[name]) + len(planted)))
     right, wrong = found[best] & planted.keys(), found[best] - planted.keys()
@@ -90,13 +89,8 @@ def accuracy_row(python: str, finder: str, folder: Path, planted: Planted) -> st
 
 
 def time_row(python: str, finder: str, folder: Path) -> str:
-    def clocks() -> tuple[float, float]:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return time.perf_counter(), usage.ru_utime + usage.ru_stime
-
-    before = clocks()
-    run_finder(python, finder, folder)
-    return " | ".join(f"{end - start:.1f}" for start, end in zip(before, clocks(), strict=True))
+    done = run_finder(python, finder, folder)
+    return f"{done.seconds:.1f} | {done.cpu_seconds:.1f}"
 
 
 def main() -> None:

@@ -19,9 +19,9 @@ class Measured(NamedTuple):
     stderr: str
 
 
-def measure(*words: object, env: dict[str, str], cwd: Path | None = None) -> Measured:
+def measure(*words: object, env: dict[str, str], cwd: Path | None = None, python: str = sys.executable) -> Measured:
     """Through a small process in between, since a child's peak starts from its parent's size."""
-    command = [sys.executable, __file__, *map(str, words)]
+    command = [python, __file__, *map(str, words)]
     done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True, check=False)
     stdout, _, figures = done.stdout.rpartition("\n")
     seconds, cpu, peak = map(float, figures.split())
