@@ -12,9 +12,7 @@ from harness.cache import cached
 from harness.data.dataset import DataSet
 from harness.data.labels import patient_key, usual_spellings
 from harness.stats.outcomes import components
-from harness.study.schema import Part
-
-PARTS: tuple[Part, ...] = ("train", "val", "test")
+from harness.study.schema import PARTS, Part
 
 
 class Leak(msgspec.Struct, frozen=True):

@@ -15,11 +15,10 @@ from harness.errors import InputError
 from harness.files import digest, safe_name
 from harness.plan.command import audit_command
 from harness.plan.options import RunOptions
-from harness.plan.partition import Partition, partitions, settled, split_key
+from harness.plan.partition import Partition, part_size, partitions, settled, split_key
 from harness.plan.studies import Plan
 from harness.plan.task_data import TaskData, open_task
 from harness.plan.task_plan import TaskPlanner
-from harness.results.records import PartSize
 from harness.scoring.audits import THINNED
 from harness.study.load import StudyFolder, bundled_models
 from harness.study.schema import Protocol, Split, Study, Task, Variant
@@ -40,7 +39,7 @@ def plan_audit(options: RunOptions, *, needs_positive: bool) -> Plan:
     positive, notes = (None, []) if options.positive or needs_positive else _some_positive(dataset)
     name, task = safe_name(dataset.name), Task(data=dataset.name, positive=positive)
     study = Study(name=STUDY, title="Audits of data sets", protocols=PROTOCOLS, tasks={name: task})
-    found, entry = StudyFolder(Path(), study), Entry(_model(options.models[0]), None, Variant())
+    found, entry = StudyFolder(Path(), study), Entry(_model(options.models[0]))
     planner = TaskPlanner(found, name, [entry], options)
     if planner.rows[0].view.size > _LARGEST_SIZE:
         planner = TaskPlanner(found, name, [replace(entry, changes=Variant(recipe={"size": _USUAL_SIZE}))], options)
@@ -114,13 +113,7 @@ def _thinned(paper: Partition, leak_free: Partition, data: TaskData, seed: int) 
     order = np.argsort([digest(seed, row) for row in train.rows.tolist()])
     counts = np.bincount(leak_free.train.labels)
     kept = train.take(np.sort(np.concatenate([order[train.labels[order] == i][:n] for i, n in enumerate(counts)])))
-    patients = {data.dataset.samples[row].patient for row in kept.rows.tolist()}
-    size = PartSize(
-        len(kept),
-        len(np.unique(kept.groups)),
-        None if None in patients else len(patients),
-        leak_free.tests[0].summary.train.classes,
-    )
+    size = part_size(data.dataset, kept, data.classes)
     related = np.isin(tested.examples.groups, np.concatenate([kept.groups, paper.validation.groups]))
     summary = structs.replace(tested.summary, train=size, related_share=float(related.mean()))
     return replace(paper, seed=seed, train=kept, tests=(replace(tested, summary=summary),))

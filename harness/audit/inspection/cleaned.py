@@ -6,8 +6,9 @@ import re
 from pathlib import Path
 
 from harness.audit.duplicates import find_duplicates
-from harness.audit.groups import PARTS, group_numbers
+from harness.audit.groups import group_numbers
 from harness.data.dataset import DataSet
+from harness.study.schema import PARTS
 from harness.text import spreadsheet_text
 
 MARK = r"\Apath,label,(patient,)?(split,)?group,copies,conflict\b"  # how every such manifest starts
