@@ -34,7 +34,7 @@ def find_gpus(device: str) -> dict[str, float]:
     reasons = " ".join(faults.values())
     if faults and device != "mps":
         reasons += f" {_WHEELS}"
-    if not found and device != "auto":
+    if not found and device not in ("auto", "cpu"):
         raise InputError(f"--device {device}: {reasons or 'no such GPU is here.'}")
     if faults:
         _say_once(f"Using {', '.join(found) or 'the CPU'}. {reasons}")
