@@ -90,10 +90,7 @@ def alarms(repeats: int) -> None:
 
 def failure_shares(pairs, trainings: int) -> str:
     """Of (base, new) pairs, the share that fail with the allowance for retraining, and in brackets without it."""
-    failed = []
-    for pair in pairs:
-        [tests] = drop_tests([Change(*pair, unmeasured=trainings)])
-        failed.append([any(test.at_least + back * test.allowance > 0.01 for test in tests.values()) for back in (0, 1)])
+    failed = [[largest_bound([Change(*pair, unmeasured=n)]) > 0.01 for n in (trainings, 0)] for pair in pairs]
     return "{:.3f} ({:.3f})".format(*np.mean(failed, axis=0))
 
 

@@ -125,8 +125,9 @@ def _weights(change: Change, tested: Collection[str]) -> dict[str, float]:
     """Each metric's share in the risk of a false alarm.
 
     Of two classes, no count of errors can worsen unless sensitivity or specificity does, so those get the most.
+    Where noise is assumed, theirs is the largest, and the others may show a fall first.
     """
-    if change.base.positive is None or not set(SIDES) <= set(tested):
+    if change.unmeasured or change.base.positive is None or not set(SIDES) <= set(tested):
         return dict.fromkeys(tested, 1.0)
     return {name: 1.0 if name in SIDES else AUC_WEIGHT if name == "auc" else DERIVED_WEIGHT for name in tested}
 
