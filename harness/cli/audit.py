@@ -27,8 +27,7 @@ def command(
     """What memory and the rim alone score on a data set. Exit status 1 on a leak or a shortcut."""
     options = {name: value for name, value in locals().items() if name != "as_json" and value is not None}
     from harness.execute.audit import audit
-    from harness.report.audit_page import audit_page_in
-    from harness.report.audit_text import audit_text
+    from harness.report.audit import audit_page_in, audit_text
 
     with redirect_stdout(sys.stderr):  # progress
         found = audit(**options)

@@ -16,7 +16,7 @@ from harness.paths import DEFAULT_OUT
 from harness.plan.audit import plan_audit
 from harness.plan.options import RunOptions
 from harness.plan.studies import Plan
-from harness.report.audit_page import audit_page, audit_page_in
+from harness.report.audit import audit_page, audit_page_in
 from harness.results.context import Picture, Pictures, pictures_path
 from harness.results.store import results_folder, write_record
 from harness.scoring.audit_answers import conclude

@@ -1,15 +1,27 @@
-"""An audit of a data set, for the terminal."""
+"""An audit of a data set, as one page that works offline and for the terminal."""
 
 import textwrap
+from collections.abc import Sequence
+from pathlib import Path
 
 from harness.metrics import metric_title
 from harness.report.headlines import audit_questions
+from harness.report.page import environment
 from harness.report.words import audit_split
+from harness.results.context import Picture
 from harness.scoring.answers import QUESTIONS
-from harness.scoring.audits import THINNED, DataAudit
+from harness.scoring.audits import THINNED, DataAudit, audit_path
 from harness.text import aligned, counted, number, printable
 
 _BAR, _WIDTH = 30, 100
+
+
+def audit_page_in(out: Path, audit: DataAudit) -> Path:
+    return out / "reports" / f"audit-{audit_path(out, audit).stem}.html"
+
+
+def audit_page(audit: DataAudit, pictures: Sequence[Picture] = ()) -> str:
+    return environment().get_template("audit.html").render(audit=audit, pictures=pictures)
 
 
 def audit_text(audit: DataAudit) -> str:
