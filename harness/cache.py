@@ -10,6 +10,7 @@ import platform
 import re
 import shutil
 import threading
+import time
 import uuid
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -36,6 +37,7 @@ _PACK_BYTES = 2**28
 _SIZE = ".size"  # in a folder: its bytes, since counting them takes long
 _LIBRARIES = ("imagecodecs", "numpy", "pillow", "pydicom", "scikit-learn")
 _IMPORT = re.compile(rb"from harness([\w.]*) import (\([^)]*|.*)")
+_STARTED = time.time()
 _in_use: set[Path] = set()  # by this process, so never evicted
 
 
@@ -258,7 +260,10 @@ def _code(module: str) -> str:
 def _source(name: str) -> tuple[int, Iterable[str]]:
     """A module's checksum, and what it imports. An imported name that is no module has no source."""
     stem = Path(f"{Path(__file__).parent}{name.replace('.', '/')}")
-    source = b"".join(path.read_bytes() for path in (Path(f"{stem}.py"), stem / "__init__.py") if path.is_file())
+    files = [path for path in (Path(f"{stem}.py"), stem / "__init__.py") if path.is_file()]
+    source = b"".join(path.read_bytes() for path in files)
+    if any(_STARTED < path.stat().st_mtime <= time.time() for path in files):
+        source += str(_STARTED).encode()  # upgraded during this command, which may still run the earlier code
     imports = [(base.decode(), re.findall(r"\b[a-z]\w+", names.decode())) for base, names in _IMPORT.findall(source)]
     return zlib.crc32(source), [one for base, names in imports for one in (base, *(f"{base}.{n}" for n in names))]
 

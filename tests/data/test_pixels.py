@@ -140,3 +140,10 @@ def test_changed_code_meets_no_old_entry(monkeypatch):
     edits = (".data.dicom", ".report.page", None)
     imported, unrelated, unedited = (key(pixels.__name__, edited) for edited in edits)
     assert imported != unedited == unrelated
+
+
+def test_a_command_that_outlives_an_upgrade_leaves_nothing_under_the_new_codes_key(monkeypatch):
+    checksum = harness.cache._source.__wrapped__
+    usual = checksum(".data.pixels")
+    monkeypatch.setattr(harness.cache, "_STARTED", 0)
+    assert checksum(".data.pixels") != usual
