@@ -6,7 +6,6 @@ from typing import NamedTuple
 from harness.audit.inspection.summary import DataSummary
 from harness.text import counted
 
-_CLEARLY_ABOVE_CHANCE = 0.55  # an AUC; the margin is for the noise of refitting, which the interval leaves out
 _CLEAN = "`harness inspect DATA --manifest clean.csv`"
 
 
@@ -29,7 +28,7 @@ def answer(summary: DataSummary) -> str:
         start = f"Unknown. {found}, but without every patient's id a leak cannot be ruled out."
     else:
         start = "Its split does not leak." if summary.leaks else "Every image is its own group, so no split leaks."
-    return f"{start} A model can score on it without the disease." if _has_shortcut(summary, "border") else start
+    return f"{start} A model can score on it without the disease." if summary.has_shortcut("border") else start
 
 
 def advice(summary: DataSummary) -> Iterator[Advice]:
@@ -68,13 +67,9 @@ def advice(summary: DataSummary) -> Iterator[Advice]:
         ("border", "The border alone tells", "Report it beside every score, and test on data from another source."),
         ("headers", "File sizes and formats tell", "Check whether the classes came from different sources."),
     ):
-        if _has_shortcut(summary, probe):
+        if summary.has_shortcut(probe):
             yield Advice(f"{sees} the classes apart, with AUC {summary.shortcuts[probe].metrics['auc']}.", action)
 
 
 def _leaks(summary: DataSummary) -> bool:
     return bool(summary.leaks and (summary.leaks.duplicates or summary.leaks.patients))
-
-
-def _has_shortcut(summary: DataSummary, probe: str) -> bool:
-    return probe in summary.shortcuts and (summary.shortcuts[probe].metrics["auc"].low or 0) > _CLEARLY_ABOVE_CHANCE

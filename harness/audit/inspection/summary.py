@@ -4,6 +4,8 @@ from msgspec import Struct
 
 from harness.stats.intervals import Estimate
 
+_CLEARLY_ABOVE_CHANCE = 0.55  # an AUC; the margin is for the noise of refitting, which the interval leaves out
+
 
 class FileCounts(Struct, frozen=True):
     formats: dict[str, int]  # by content
@@ -64,6 +66,9 @@ class DataSummary(Struct, frozen=True, kw_only=True):
     duplicates: DuplicateCounts
     leaks: LeakCounts | None  # None without a split
     shortcuts: dict[str, ProbeScore]  # majority, border, thumbnail, headers; empty where too few groups allow none
+
+    def has_shortcut(self, probe: str) -> bool:
+        return probe in self.shortcuts and (self.shortcuts[probe].metrics["auc"].low or 0) > _CLEARLY_ABOVE_CHANCE
 
     @property
     def leak_check(self) -> str | None:
