@@ -123,7 +123,7 @@ def follow(events: Iterable[Event], trainings: Sequence[Training], estimate: flo
             share = sum(done.values()) / total
             left = pace.left(time.monotonic() - begun, share)
             ended += event.ended
-            status = f"[{ended}/{len(trainings)}, about {duration(left)} left]"
+            status = f"[{ended}/{len(trainings)}, about {duration(max(left, 1))} left]"
             progress.update(whole, completed=share * total, description=status)
             if training.key not in bars:
                 bars[training.key] = progress.add_task(training.title, total=1)

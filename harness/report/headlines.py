@@ -103,7 +103,7 @@ def run_label(line: Line) -> str:
     return "Your run" if board.undeclared_data else "Altered run"
 
 
-def caution(study: StudyView, line: Line) -> str:
+def _caution(study: StudyView, line: Line) -> str:
     """What the first screen must say of a run, in words that need no glossary."""
     if line.main is None:
         return line.unjudged or "Not rerun yet."
@@ -120,7 +120,7 @@ def caution(study: StudyView, line: Line) -> str:
         f"{board.test} stands in for the paper's data": board.stand_in,
         "the data are not declared to be the paper's": board.undeclared_data,
         "training was shortened": board.profile == "quick",
-        "settings were changed": bool(board.overrides),
+        "settings were changed": bool(board.overrides.keys() - {"precision"}),
     }
     found = "; ".join(text for text, applies in differences.items() if applies)
     return f"Not a reproduction: {found}." if found else f"Not a reproduction. {row.verdict_reason}"
@@ -175,8 +175,18 @@ def _main_claim(study: StudyView, line: Line) -> list[Note]:
     if line not in study.lead or line.claim.claim.task == first.claim.claim.task:
         return []
     figure = f"{metric_title(first.metric)} {words.published(first.claim.claim.figures[first.metric])}"
-    state = "is shown under Papers" if first.main else "has not been run"
-    return [Note("Main claim", f"{first.task_title}: {figure}. It {state}.", first.claim.anchor)]
+    state = "It is shown under Papers" if first.main else "It has not been run"
+    if first.reproduced and first.reproduced.row.has_verdict and (judged := first.reproduced.row.judged):
+        gap = first.reproduced.row.protocol_gap
+        leak_free = f", and {number(gap.leak_free)} leak-free" if gap else ""
+        state = f"Its verdict is {first.verdict}: the rebuild scores {number(judged.ours.value)}{leak_free}"
+    return [Note("Main claim", f"{first.task_title}, {figure}. {state}.", first.claim.anchor)]
+
+
+def cautions(study: StudyView, line: Line) -> str:
+    """A main claim that has been rerun is told on the first screen, whichever claim has the strongest finding."""
+    main = [f"{note.title}: {note.text}" for note in _main_claim(study, line) if study.lines[0].tier == 0]
+    return " ".join(filter(None, [_caution(study, line), abstract_note(study, line), *main]))
 
 
 def _readings(line: Line) -> str:

@@ -51,9 +51,9 @@ class DataAudit(Struct, Tabular, frozen=True, kw_only=True):
         crossed = self.split.rule.kind == "given" and self.related_share > 0
         return crossed or "no" in (self.answers["leak_free"].answer, self.answers["shortcut"].answer)
 
-    def figure(self, model: str, protocol: str) -> Estimate | None:
+    def figure(self, model: str, protocol: str, metric: str | None = None) -> Estimate | None:
         found = (one for one in (*self.rungs, *self.controls) if (one.model, one.protocol) == (model, protocol))
-        return next((one.metrics[self.metric] for one in found), None)
+        return next((one.metrics.get(metric or self.metric) for one in found), None)
 
 
 def audit_path(results: Path, audit: DataAudit) -> Path:

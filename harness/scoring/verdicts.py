@@ -105,7 +105,8 @@ def judge(
     names = [_placed(printed, *one) for one in ranges]
     low, high = ranges[0]
     figure = f"The printed {metric_title(printed.metric)} of {printed.value:.{printed.decimals}f}"
-    if names[0] == "consistent" and not low <= printed.value <= high:
+    placed = zip(names, ranges, strict=True)
+    if any(name == "consistent" and not bottom <= printed.value <= top for name, (bottom, top) in placed):
         figure += ", allowing for its rounding,"
     spans = [
         f"{_SIDES[name]} the {number(ends[0])} to {number(ends[1])}" for name, ends in zip(names, ranges, strict=True)

@@ -5,6 +5,7 @@ import json
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from rich.console import Console
 
 from benchmarks.simulated_results import simulate_row
@@ -133,9 +134,9 @@ def test_scores_by_relative_equal_a_count_in_the_bundled_predictions(tmp_path, r
     assert kinds["none"]["share"] == pytest.approx(1 - np.mean(related), abs=1e-3)
 
 
-def test_an_audit_of_the_same_images_is_shown_and_lends_its_rim(tmp_path, as_the_paper):
-    [job, *_] = simulate_row(tmp_path, "deconv", 2.66, **as_the_paper)
-    scores = {"linear": Estimate(0.96, 0.94, 0.98), "rim": Estimate(0.93, 0.91, 0.95)}
+def audited(out, job, rim, kind=None):
+    scores = {"linear": Estimate(0.96, 0.94, 0.98), "rim": Estimate(rim, rim - 0.02, rim + 0.02)}
+    split = job.run.split
     audit = DataAudit(
         **{name: [] for name in ("controls", "sentences", "notes")},
         **{name: {} for name in ("claim", "leaks")},
@@ -147,7 +148,7 @@ def test_an_audit_of_the_same_images_is_shown_and_lends_its_rim(tmp_path, as_the
         positive="covid",
         backbone="resnet18",
         seeds=3,
-        split=job.run.split,
+        split=replace(split, rule=replace(split.rule, kind=kind or split.rule.kind)),
         related_share=0.7,
         metric="accuracy",
         claimed=None,
@@ -156,8 +157,22 @@ def test_an_audit_of_the_same_images_is_shown_and_lends_its_rim(tmp_path, as_the
         headline="The rim comes close.",
         command="harness audit covid-ct",
     )
-    write_record(audit_path(tmp_path / "results", audit), audit)
-    made = report(tmp_path, bundled=False)
+    write_record(audit_path(out / "results", audit), audit)
+    return report(out, bundled=False)
+
+
+def test_an_audit_of_the_same_images_is_shown_and_lends_its_rim(tmp_path, as_the_paper):
+    [job, *_] = simulate_row(tmp_path, "deconv", 2.66, **as_the_paper)
+    made = audited(tmp_path, job, 0.93)
     shortcut = paper_of(made)["answers"]["shortcut"]
     assert (shortcut["answer"], "rim alone scores 0.930" in shortcut["reason"]) == ("no", True)
-    assert audit.headline in made.page.read_text(encoding="utf-8")
+    assert "The rim comes close." in made.page.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("kind", "border", "answer"), [(None, 0.2, "yes"), ("given", 0.2, "unknown"), (None, 1.45, "unknown")]
+)
+def test_a_weak_rim_needs_like_splits_and_a_weak_border(tmp_path, as_the_paper, kind, border, answer):
+    [job, *_] = simulate_row(tmp_path, "deconv", 2.66, **as_the_paper)
+    simulate_row(tmp_path, "border", border, kind="probe", **as_the_paper)
+    assert paper_of(audited(tmp_path, job, 0.6, kind))["answers"]["shortcut"]["answer"] == answer

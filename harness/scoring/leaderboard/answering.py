@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from harness.audit.claims.misfits import Misfits
 from harness.metrics import metric_title
 from harness.scoring.answers import (
+    CLOSE_SHARE,
     Answer,
     Answers,
     external_answer,
@@ -18,7 +19,7 @@ from harness.scoring.answers import (
 )
 from harness.scoring.audits import DataAudit
 from harness.scoring.claims import Match, as_fraction
-from harness.scoring.leaderboard.records import Line, Placed, RowView, Summary
+from harness.scoring.leaderboard.records import BoardView, Judged, Line, Placed, RowView, Summary
 from harness.scoring.verdicts import VerdictName
 from harness.stats.outcomes import MIN_SEEDS
 from harness.stats.paired import Difference
@@ -137,21 +138,30 @@ def _external(line: Line, main: Placed, printed: float) -> Answer:
 
 def _shortcut(line: Line, main: Placed, printed: float, audits: Sequence[DataAudit]) -> Answer:
     """The border on the row's own splits or, where that does not decide, the rim from an audit of the same images."""
-    board, judged = main.board, main.row.judged
-    assert judged
-    found = [judged.shortcut]
+    assert main.row.judged
+    found = [main.row.judged.shortcut]
     for audit in audits:
-        alike = (audit.fingerprint, len(audit.split.test.classes)) == (board.data_fingerprint, len(board.classes))
-        whole, rim = (audit.figure(model, board.protocol) for model in ("linear", "rim"))
-        if alike and board.test == board.data and audit.metric == line.metric and whole and rim:
-            # An audit stores no paired difference; the intervals' far ends bound it.
-            lead = Difference(None, (whole.low or 0) - (rim.high or 1), (whole.high or 1) - (rim.low or 0), None)
-            one = shortcut_answer(line.metric, whole, rim, lead, audit.chance, rim=True, printed=printed)
-            found.append(
-                replace(one, reason=f"{one.reason} This is from an audit of the same images, on its own splits.")
-            )
+        if one := _rim_answer(audit, main.board, main.row.judged, printed):
+            found.append(replace(one, reason=f"{one.reason} This is from an audit of the same images."))
     best = min(reversed(found), key=lambda one: ("no", "yes", "unknown").index(one.answer))
     return replace(best, stand_in=_stands_in(main))
+
+
+def _rim_answer(audit: DataAudit, board: BoardView, judged: Judged, printed: float) -> Answer | None:
+    """A data set's own test images can be far harder than drawn ones, so the audit must split as the board does."""
+    ours = (board.data_fingerprint, len(board.classes), board.split.rule.kind == "given")
+    theirs = (audit.fingerprint, len(audit.split.test.classes), audit.split.rule.kind == "given")
+    chance = {audit.metric: audit.chance, "auc": 0.5}.get(judged.metric)
+    if ours != theirs or board.test != board.data or chance is None:
+        return None
+    whole, rim = (audit.figure(model, board.protocol, judged.metric) for model in ("linear", "rim"))
+    if not (whole and rim):
+        return None
+    # An audit stores no paired difference; the intervals' far ends bound it.
+    lead = Difference(None, (whole.low or 0) - (rim.high or 1), (whole.high or 1) - (rim.low or 0), None)
+    found = shortcut_answer(judged.metric, whole, rim, lead, chance, rim=True, printed=printed)
+    border_may_do = judged.floor and (judged.floor.high or 1) >= chance + CLOSE_SHARE * (printed - chance)
+    return None if found.answer == "yes" and border_may_do else found
 
 
 def _with_enough_seeds(found: Answer, seeds: int) -> Answer:
@@ -170,7 +180,7 @@ def _qualified(found: Answer, main: Placed) -> Answer:
     board = main.board
     changed = [
         *(["the quick profile"] if board.profile == "quick" else []),
-        *(f"{k} {v}" for k, v in board.overrides.items()),
+        *(f"{k} {v}" for k, v in board.overrides.items() if k != "precision"),
     ]
     reason = found.reason
     if changed and found.answer != "unknown":
