@@ -16,7 +16,7 @@ VERDICTS = {
     "consistent": "The figure lies inside the range of our reruns.",
     "lower": "Our rebuild scored lower than the paper.",
     "higher": "Our rebuild scored higher than the paper.",
-    "inconclusive": "There are too few seeds, or what the paper leaves unsaid decides.",
+    "inconclusive": "Too few seeds leave the range too wide, or what the paper leaves unsaid decides.",
 }
 QUESTION_TITLES = {
     "arithmetic": "Arithmetic",
@@ -28,14 +28,14 @@ QUESTION_TITLES = {
 _FINDINGS = {
     ("rerun", "yes"): "a rerun of our rebuild could give the figure for",
     ("rerun", "no"): "our rebuild falls short for",
-    ("leak_free", "no"): "the score falls on a leak-free split for",
+    ("leak_free", "no"): "a score falls on a leak-free split for",
     ("shortcut", "no"): "the images' edge alone comes close for",
-    ("external", "no"): "the score falls on other data for",
+    ("external", "no"): "a score falls on other data for",
     ("arithmetic", "no"): "some printed figures cannot be true in",
 }
 # For the heads of narrow columns.
 SHORT_QUESTIONS = {
-    "arithmetic": "Can all its figures be true?",
+    "arithmetic": "Can all checked figures be true?",
     "rerun": "Could our rebuild give it?",
     "leak_free": "Does it hold leak\u2011free?",
     "shortcut": "Does it need the anatomy?",
@@ -68,7 +68,9 @@ def overview(report: Report) -> tuple[str, str]:
     parts = [f"{phrase} {found[finding]}" for finding, phrase in _FINDINGS.items() if found[finding]]
     papers = counted(len(answers), "paper")
     rerun = sum(any(line.tier == 0 for line in study.lines) for study in report.papers)
-    so_far = f"So far {rerun or 'none'} of them {'have' if rerun > 1 else 'has'} been rerun as described."
+    so_far = (
+        f"So far {rerun or 'none'} of them {'have' if rerun > 1 else 'has'} been rerun in full, on the paper's data."
+    )
     return (
         f"Of {papers}, {'; '.join(parts)}." if parts else f"Nothing is established yet about {papers}.",
         so_far if rerun < len(answers) else "",
@@ -114,6 +116,8 @@ def _caution(study: StudyView, line: Line) -> str:
         span = f"{number(row.judged.predicted_low)} to {number(row.judged.predicted_high)}"
         side = {"consistent": "inside", "lower": "above", "higher": "below"}[str(line.verdict)]
         reruns = f"Reruns of the rebuild could print {span}; the published figure lies {side} that range."
+        if row.judged.by_rounding:
+            reruns += " The verdict allows for the figure's rounding."
         fair = " The shortfall may be our rebuild's." if line.verdict == "lower" else ""
         return (fair if span in headline_of(study, line) else reruns + fair).strip()
     differences = {
@@ -179,7 +183,8 @@ def _main_claim(study: StudyView, line: Line) -> list[Note]:
     if first.reproduced and first.reproduced.row.has_verdict and (judged := first.reproduced.row.judged):
         gap = first.reproduced.row.protocol_gap
         leak_free = f", and {number(gap.leak_free)} leak-free" if gap else ""
-        state = f"Its verdict is {first.verdict}: the rebuild scores {number(judged.ours.value)}{leak_free}"
+        rounding = ", allowing for its rounding" if judged.by_rounding else ""
+        state = f"It is {first.verdict}{rounding}: the rebuild scores {number(judged.ours.value)}{leak_free}"
     return [Note("Main claim", f"{first.task_title}, {figure}. {state}.", first.claim.anchor)]
 
 

@@ -32,7 +32,7 @@ VERDICT_RULES = {
     "that would go unnoticed is stated beside it.",
     "lower": "The printed figure, with its rounding, lies above that range.",
     "higher": "It lies below that range.",
-    "inconclusive": "There are too few seeds, or something that the paper leaves unsaid decides.",
+    "inconclusive": "Too few seeds leave the range too wide, or something that the paper leaves unsaid decides.",
     "not comparable": "The run used other or undeclared data, another protocol, the quick profile, an override or "
     "other weights.",
 }
@@ -87,5 +87,7 @@ def _how_split(board: BoardView) -> str:
 
 def _size(part: PartSize) -> str:
     patients = "" if part.patients is None else f" of {counted(part.patients, 'patient')}"
-    classes = ", ".join(f"{amount:,} {name}" for name, amount in part.classes.items())
+    classes = ", ".join(
+        f"{amount:,} {'of class ' if name.isdecimal() else ''}{name}" for name, amount in part.classes.items()
+    )
     return f"{counted(part.images, 'image')}{patients} ({classes})"

@@ -60,6 +60,10 @@ def training_sentences(rows: Sequence[RowView]) -> Iterator[str]:
         yield f"Models with {weights}: {joined([_with_source(row) for row in alike])}."
     yield from _settings([row for row in own if not row.detail.frozen], "Training used")
     yield from _settings([row for row in own if row.detail.frozen], "Frozen networks were not trained, and used")
+    if reduced := [row for row in own if row.detail.environment.get("precision") == "bf16"]:
+        yield f"{'Every model' if len(reduced) == len(own) else _names(reduced)} ran in bf16 mixed precision."
+    if any(row.detail.frozen and row.pretrained for row in own):
+        yield "Where a model adds layers to a pretrained one, these stay random when it is frozen, which handicaps it."
     if tuned := [row for row in own if row.tuned]:
         for how, alike in _grouped(tuned, _choice).items():
             yield f"For {_names(alike)}, each job chose on validation images {how}."

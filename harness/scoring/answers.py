@@ -101,7 +101,7 @@ def shortcut_answer(
     if not rim:
         return unknown(f"{scores} A stronger probe may reach more; `harness audit` tries one.")
     if lead.low <= 0:
-        return unknown(f"{scores} But our own model is not shown to beat the {seen}.")
+        return unknown(f"{scores} But a model of the whole image is not shown to beat the {seen}.")
     return Answer("yes", f"{scores} A shortcut inside the blanked middle would go unnoticed.")
 
 

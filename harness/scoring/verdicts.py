@@ -44,6 +44,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     predicted_low: float | None = None  # the predictive interval; None if there is no comparison to make
     predicted_high: float | None = None
     unnoticed: float | None = None  # where the figure is inside the range: how far above ours it could lie
+    by_rounding: bool = False  # only that brings the figure inside a range
 
 
 def obstacles(run: Run, paper_weights: Weights, *, undeclared_data: bool = False) -> list[str]:
@@ -106,7 +107,8 @@ def judge(
     low, high = ranges[0]
     figure = f"The printed {metric_title(printed.metric)} of {printed.value:.{printed.decimals}f}"
     placed = zip(names, ranges, strict=True)
-    if any(name == "consistent" and not bottom <= printed.value <= top for name, (bottom, top) in placed):
+    by_rounding = any(name == "consistent" and not bottom <= printed.value <= top for name, (bottom, top) in placed)
+    if by_rounding:
         figure += ", allowing for its rounding,"
     spans = [
         f"{_SIDES[name]} the {number(ends[0])} to {number(ends[1])}" for name, ends in zip(names, ranges, strict=True)
@@ -138,6 +140,7 @@ def judge(
         predicted_low=low,
         predicted_high=high,
         unnoticed=unnoticed,
+        by_rounding=by_rounding,
     )
 
 

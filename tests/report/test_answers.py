@@ -134,13 +134,13 @@ def test_scores_by_relative_equal_a_count_in_the_bundled_predictions(tmp_path, r
     assert kinds["none"]["share"] == pytest.approx(1 - np.mean(related), abs=1e-3)
 
 
-def audited(out, job, rim, kind=None):
+def audited(out, job, rim, kind=None, own_answer="no"):
     scores = {"linear": Estimate(0.96, 0.94, 0.98), "rim": Estimate(rim, rim - 0.02, rim + 0.02)}
     split = job.run.split
     audit = DataAudit(
         **{name: [] for name in ("controls", "sentences", "notes")},
         **{name: {} for name in ("claim", "leaks")},
-        answers=dict.fromkeys(QUESTIONS, Answer("unknown", "Not asked.")),
+        answers=dict.fromkeys(QUESTIONS, Answer(own_answer, "So the audit found.")),
         data="covid-ct",
         fingerprint=job.run.data_fingerprint,
         synthetic=False,
@@ -167,6 +167,7 @@ def test_an_audit_of_the_same_images_is_shown_and_lends_its_rim(tmp_path, as_the
     shortcut = paper_of(made)["answers"]["shortcut"]
     assert (shortcut["answer"], "rim alone scores 0.930" in shortcut["reason"]) == ("no", True)
     assert "The rim comes close." in made.page.read_text(encoding="utf-8")
+    assert paper_of(audited(tmp_path, job, 0.93, own_answer="unknown"))["answers"]["shortcut"]["answer"] == "unknown"
 
 
 @pytest.mark.parametrize(

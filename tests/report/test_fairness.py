@@ -49,7 +49,7 @@ def test_a_run_on_stand_in_data_is_never_called_reproduced(tmp_path, as_the_pape
     simulate_row(tmp_path, "deconv", 2.66, **as_the_paper | {"paper_data": False, "data": "lookalike"})
     made = report(tmp_path, bundled=False)
     assert "Stand-in run" in first_screen(made)
-    assert "none of them has been rerun as described." in first_screen(made)
+    assert "none of them has been rerun in full" in first_screen(made)
     for suffix in ("md", "tex"):
         assert "Not a reproduction: " in made.page.with_name(f"leaderboard.{suffix}").read_text(encoding="utf-8")
 

@@ -54,7 +54,7 @@ def test_calibration_and_confusion_agree_with_scikit_learn(outcomes):
 def test_brier_score_of_three_classes():
     scores, labels = np.random.default_rng(0).dirichlet([1, 1, 1], 30), np.arange(30) % 3
     found = calibration(Outcomes(labels, scores.argmax(1), scores, np.arange(30), positive=None, n_classes=3))
-    assert found.brier == pytest.approx(sk.brier_score_loss(labels, scores))
+    assert found.brier == pytest.approx(sum(sk.brier_score_loss(labels == one, scores[:, one]) for one in range(3)))
 
 
 @pytest.mark.parametrize(

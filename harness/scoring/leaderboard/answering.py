@@ -23,7 +23,7 @@ from harness.scoring.leaderboard.records import BoardView, Judged, Line, Placed,
 from harness.scoring.verdicts import VerdictName
 from harness.stats.outcomes import MIN_SEEDS
 from harness.stats.paired import Difference
-from harness.text import counted, joined
+from harness.text import counted, joined, number
 
 NOT_RUN = "It has not been run."
 _REACHED: dict[VerdictName | None, bool] = {"consistent": True, "higher": True, "lower": False}
@@ -160,8 +160,12 @@ def _rim_answer(audit: DataAudit, board: BoardView, judged: Judged, printed: flo
     # An audit stores no paired difference; the intervals' far ends bound it.
     lead = Difference(None, (whole.low or 0) - (rim.high or 1), (whole.high or 1) - (rim.low or 0), None)
     found = shortcut_answer(judged.metric, whole, rim, lead, chance, rim=True, printed=printed)
+    if found.answer == "no":  # unless the rim only served to recognise relatives, which the audit rules out
+        alone = audit.figure("rim", "leak-free", judged.metric)
+        leak_free = f" Leak-free it scores {number(alone.value)}." if alone and board.protocol == "paper" else ""
+        return Answer("no", found.reason + leak_free) if audit.answers["shortcut"].answer == "no" else None
     border_may_do = judged.floor and (judged.floor.high or 1) >= chance + CLOSE_SHARE * (printed - chance)
-    return None if found.answer == "yes" and border_may_do else found
+    return None if border_may_do else found
 
 
 def _with_enough_seeds(found: Answer, seeds: int) -> Answer:

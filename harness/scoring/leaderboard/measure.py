@@ -280,6 +280,7 @@ class _Meter:
             predicted_low=verdict.predicted_low,
             predicted_high=verdict.predicted_high,
             unnoticed=verdict.unnoticed,
+            by_rounding=verdict.by_rounding,
             shortcut=shortcut,
         )
         return replace(view, verdict=verdict.verdict, verdict_reason=verdict.reason, judged=judged)

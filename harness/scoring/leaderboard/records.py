@@ -53,6 +53,7 @@ class Judged(Struct, frozen=True, kw_only=True):
     predicted_low: float | None
     predicted_high: float | None
     unnoticed: float | None  # for `consistent`: the excess over ours that would have passed too
+    by_rounding: bool  # only that brings the printed figure inside a range of reruns
     shortcut: Answer  # from the floor
 
 
