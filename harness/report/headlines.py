@@ -35,7 +35,7 @@ _FINDINGS = {
 }
 # For the heads of narrow columns.
 SHORT_QUESTIONS = {
-    "arithmetic": "Can all checked figures be true?",
+    "arithmetic": "Can all we read be true?",
     "rerun": "Could our rebuild give it?",
     "leak_free": "Does it hold leak\u2011free?",
     "shortcut": "Does it need the anatomy?",
@@ -68,9 +68,7 @@ def overview(report: Report) -> tuple[str, str]:
     parts = [f"{phrase} {found[finding]}" for finding, phrase in _FINDINGS.items() if found[finding]]
     papers = counted(len(answers), "paper")
     rerun = sum(any(line.tier == 0 for line in study.lines) for study in report.papers)
-    so_far = (
-        f"So far {rerun or 'none'} of them {'have' if rerun > 1 else 'has'} been rerun in full, on the paper's data."
-    )
+    so_far = f"So far {rerun or 'none'} of them {'have' if rerun > 1 else 'has'} been rerun in full."
     return (
         f"Of {papers}, {'; '.join(parts)}." if parts else f"Nothing is established yet about {papers}.",
         so_far if rerun < len(answers) else "",
