@@ -10,6 +10,7 @@ from harness.scoring.answers import Answer, Answers, headline
 from harness.scoring.audits import DataAudit
 from harness.scoring.leaderboard import titles
 from harness.scoring.leaderboard.records import BoardView, Line, Placed, Report, StudyView
+from harness.scoring.verdicts import changed_settings
 from harness.text import counted, number
 
 VERDICTS = {
@@ -122,7 +123,7 @@ def _caution(study: StudyView, line: Line) -> str:
         f"{board.test} stands in for the paper's data": board.stand_in,
         "the data are not declared to be the paper's": board.undeclared_data,
         "training was shortened": board.profile == "quick",
-        "settings were changed": bool(board.overrides.keys() - {"precision"}),
+        "settings were changed": bool(changed_settings(board.overrides)),
     }
     found = "; ".join(text for text, applies in differences.items() if applies)
     return f"Not a reproduction: {found}." if found else f"Not a reproduction. {row.verdict_reason}"

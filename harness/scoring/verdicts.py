@@ -1,6 +1,6 @@
 """Does our rebuild bear out a printed figure, and how much of a score does the paper's protocol add?"""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
 import numpy as np
@@ -47,9 +47,14 @@ class Verdict(Struct, frozen=True, kw_only=True):
     by_rounding: bool = False  # only that brings the figure inside a range
 
 
+def changed_settings(overrides: Mapping[str, int | str]) -> dict[str, int | str]:
+    """Precision is none, since rounding moves a result less than a seed does."""
+    return {name: value for name, value in overrides.items() if name != "precision"}
+
+
 def obstacles(run: Run, paper_weights: Weights, *, undeclared_data: bool = False) -> list[str]:
     """Why a job cannot be held against its paper's figure; empty if it can."""
-    overrides = sorted(run.overrides.keys() - {"precision"})  # rounding moves a result less than a seed does
+    overrides = sorted(changed_settings(run.overrides))
     found = {
         "synthetic data": run.synthetic,
         "other data than the paper's": not (run.paper_data or run.synthetic or undeclared_data),

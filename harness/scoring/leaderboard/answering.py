@@ -20,7 +20,7 @@ from harness.scoring.answers import (
 from harness.scoring.audits import DataAudit
 from harness.scoring.claims import Match, as_fraction
 from harness.scoring.leaderboard.records import BoardView, Judged, Line, Placed, RowView, Summary
-from harness.scoring.verdicts import VerdictName
+from harness.scoring.verdicts import VerdictName, changed_settings
 from harness.stats.outcomes import MIN_SEEDS
 from harness.stats.paired import Difference
 from harness.text import counted, joined, number
@@ -184,7 +184,7 @@ def _qualified(found: Answer, main: Placed) -> Answer:
     board = main.board
     changed = [
         *(["the quick profile"] if board.profile == "quick" else []),
-        *(f"{k} {v}" for k, v in board.overrides.items() if k != "precision"),
+        *(f"{k} {v}" for k, v in changed_settings(board.overrides).items()),
     ]
     reason = found.reason
     if changed and found.answer != "unknown":
